@@ -1,0 +1,131 @@
+# make            the programs, in build/bin
+# make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
+# make test       unit, property and end-to-end tests
+# make sanitize   the programs under ASan and UBSan, in build/sanitize/bin
+# make unit       the unit and property tests, in build/sanitize/tests
+# make lint, format, compile_commands.json, clean
+
+VERSION = 0.1.0
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+.PHONY: all demo test sanitize unit lint format clean programs unit-programs compile_commands.json
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# The goals that people type see to the set-up, then make again with its results.
+again = scripts/setup $(1) && mkdir -p $(BUILD) && scripts/provide-nng >$(BUILD)/nng.mk && \
+	$(MAKE) --no-print-directory -j$(JOBS)
+SANITIZED = OUT=$(BUILD)/sanitize SANITIZE=1
+
+all:
+	+@$(call again,build) programs
+
+sanitize:
+	+@$(call again,build) $(SANITIZED) programs
+
+unit:
+	+@$(call again,test) $(SANITIZED) unit-programs
+
+demo:
+	+@$(call again,demo) programs
+	@deploy/demo/run $(if $(KEEP),--keep)
+
+test:
+	+@$(call again,test) programs
+	+@$(call again,test) $(SANITIZED) programs unit-programs
+	@scripts/run-tests
+
+lint:
+	@scripts/setup lint
+	@scripts/lint
+
+format:
+	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i
+
+compile_commands.json:
+	+@$(call again,build) -s compile-commands
+
+clean:
+	rm -rf $(BUILD) compile_commands.json
+
+# What follows is the build proper.
+
+-include $(BUILD)/nng.mk
+OUT ?= $(BUILD)
+
+CFLAGS ?= -O2 -g
+PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat-security -D_GNU_SOURCE -DPODVISOR_VERSION=\"$(VERSION)\" -I. -Ilib $(NNG_CFLAGS) \
+	-ffunction-sections -fdata-sections -fstack-protector-strong
+PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
+ifdef SANITIZE
+# With the runtimes linked in, UBSan honours log_path as ASan does.
+PROJECT_CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
+else
+PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2
+# A keeper runs per pod: without a dynamic loader it has half the private pages.
+$(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static-pie
+endif
+
+# A program is the sources of its folders, plus what it uses of proto/ and lib/.
+PROGRAMS = podvisor $(addprefix podvisor-,watcher patcher nodeworker puller podworker keeper)
+podvisor_DIRS = supervisor
+podvisor_LIBS = $(IPC_LIBS) -lyaml
+podvisor-watcher_DIRS = watcher
+podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
+podvisor-patcher_DIRS = patcher
+podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
+podvisor-nodeworker_DIRS = nodeworker nodeworker/image
+podvisor-nodeworker_LIBS = $(IPC_LIBS)
+podvisor-puller_DIRS = nodeworker/puller nodeworker/image
+podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
+podvisor-podworker_DIRS = podworker podworker/volume podworker/provider podworker/provider/oci
+podvisor-podworker_LIBS = $(IPC_LIBS)
+podvisor-keeper_DIRS = podworker/keeper
+
+IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
+API_LIBS = -lcurl -lssl -lcrypto -lyaml
+
+sources = $(wildcard $(addsuffix /*.c,$(1)))
+objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
+COMMON_SOURCES = $(call sources,proto lib/base lib/kube lib/operator)
+PROGRAM_SOURCES = $(sort $(foreach p,$(PROGRAMS),$(call sources,$($(p)_DIRS))))
+UNIT_SOURCES = $(call sources,tests/unit)
+UNIT_MAINS = $(filter tests/unit/test_%,$(UNIT_SOURCES))
+SOURCES = $(COMMON_SOURCES) $(PROGRAM_SOURCES) $(UNIT_SOURCES)
+
+programs: $(addprefix $(OUT)/bin/,$(PROGRAMS))
+	@:
+unit-programs: $(UNIT_MAINS:tests/unit/%.c=$(OUT)/tests/%)
+	@:
+
+$(OUT)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(if $(V),,@)$(CC) $(CPPFLAGS) $(CFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(OUT)/obj/common.a: $(call objects,$(COMMON_SOURCES))
+$(OUT)/obj/tested.a: $(call objects,$(filter-out %/main.c $(UNIT_MAINS),$(SOURCES)))
+$(OUT)/obj/%.a:
+	@rm -f $@
+	$(if $(V),,@)$(AR) qcs $@ $^
+
+link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ $^
+
+.SECONDEXPANSION:
+$(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS))) $(OUT)/obj/common.a
+	@echo "Linking $@"
+	$(link) $($*_LIBS)
+
+$(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a
+	$(link) $(IPC_LIBS) $(API_LIBS) -larchive -lcmocka
+
+.PHONY: compile-commands
+compile-commands:
+	@separator='['; for file in $(SOURCES); do \
+		printf '%s\n{"directory": "%s", "file": "%s", "command": "%s -c %s"}' "$$separator" '$(CURDIR)' \
+			"$$file" '$(CC) $(CFLAGS) $(subst \",\\\",$(PROJECT_CFLAGS))' "$$file"; separator=,; \
+	done >compile_commands.json; printf '\n]\n' >>compile_commands.json
+
+-include $(SOURCES:%.c=$(OUT)/obj/%.d)

@@ -1,0 +1,35 @@
+/*
+ * text.h - keeping text as text: comparing, checking, escaping and decoding it
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+
+/* NULL equals only NULL, and has no prefix or suffix. */
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+
+/* A whole decimal number, with an optional minus and nothing else. Returns 0, -EINVAL or -ERANGE. */
+int text_to_int(const char *text, int64_t *out);
+
+/* Fit to be one component of a path or URL: 1 to 253 of [A-Za-z0-9._-], not starting with "." or "-". */
+bool text_is_name(const char *text);
+
+/* Append text with every byte but RFC 3986's unreserved ones percent-encoded. */
+void text_url_escape(struct buf *out, const char *text);
+
+/* Append bytes as valid UTF-8: each byte that is not part of a character becomes U+FFFD. */
+void text_utf8_clean(struct buf *out, const char *data, size_t len);
+
+/* Append text for one line of a terminal: control characters and stray bytes become \xNN. */
+void text_printable(struct buf *out, const char *text);
+
+/* Append the decoding of padded or unpadded base64; white space is skipped. Returns 0 or -EINVAL. */
+int text_base64_decode(struct buf *out, const char *text);
+
+/* Fill out with `digits` random hexadecimal digits and a NUL. */
+void text_random_hex(char *out, size_t digits);
