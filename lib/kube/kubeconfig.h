@@ -1,0 +1,27 @@
+/*
+ * kubeconfig.h - where the API server is, and who we are
+ *
+ * Reads the current context of a kubeconfig, in YAML or JSON. Relative paths
+ * count from the file's directory. Certificates and keys are checked, and an
+ * error names the file, the line and the cause, never a secret.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+/* What is not configured is NULL or empty. */
+struct kubeconfig {
+	char *server; /* "https://host:port", perhaps with a path, without a final slash */
+	char *tls_server_name;
+	char *proxy_url;
+	bool insecure;
+	struct buf ca, certificate, key; /* PEM, whether inline or in files */
+	char *token;
+	char *token_file; /* absolute; its content may change, and wins over `token` */
+};
+
+int kubeconfig_load(const char *path, struct kubeconfig *out, struct err *e);
+void kubeconfig_free(struct kubeconfig *config);

@@ -1,0 +1,53 @@
+/*
+ * ipc.h - connections between podvisor's processes
+ *
+ * Each role but the worker listens on <run dir>/<role>.sock. Others dial it,
+ * and dial again whenever the connection breaks. What was under way then is
+ * lost, so on `up` each side states its facts again.
+ *
+ * Sending never waits: messages go in small batches, each acknowledged before
+ * the next, and the rest stay in the peer's outbox (outbox.h). A message that
+ * is malformed, or that the table does not allow, is logged and dropped.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "base/loop.h"
+#include "proto/frame.h"
+
+struct peer;
+
+/* Any of them may be NULL. Messages and their texts last only for the call. */
+struct ipc_handlers {
+	void (*up)(struct peer *peer);
+	void (*message)(struct peer *peer, const struct msg *m);
+	void (*down)(struct peer *peer); /* a listener's peer is freed after this */
+};
+
+/* Say who we are, once, before the rest. `name` is what listeners see as peer_name(). */
+void ipc_init(const char *run_dir, enum role own_role, const char *name);
+
+/* Listen as our own role. */
+int ipc_listen(const struct ipc_handlers *handlers, struct err *e);
+
+/* Dial a role. The peer lasts for ever, and keeps what is sent while it is down. Exits on failure. */
+struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers);
+
+/* Send a JSON body, which stays the caller's; NULL is the empty body. */
+void ipc_send(struct peer *peer, enum msg_type type, const char *key, json *body);
+void ipc_send_text(struct peer *peer, enum msg_type type, const char *key, const char *body, size_t len);
+
+/* Call fn once a dialled peer has handled all that was sent so far. One at a time; may never come. */
+void ipc_flush(struct peer *peer, loop_fn *fn, void *arg);
+
+/* The body as a new object. If it is none, that is logged and the result is NULL. */
+json *msg_json(const struct msg *m);
+
+bool peer_is_up(const struct peer *peer);
+enum role peer_role(const struct peer *peer);
+const char *peer_name(const struct peer *peer);
+int peer_pid(const struct peer *peer);
+
+/* A slot for the listener's own use, NULL at first. */
+void *peer_data(const struct peer *peer);
+void peer_set_data(struct peer *peer, void *data);

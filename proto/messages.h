@@ -1,0 +1,79 @@
+/*
+ * messages.h - all that one podvisor process may say to another
+ *
+ * A message is a type, a key and a body. The body is a JSON object, or empty
+ * where the table allows it. A FACT states the whole truth about its key: a
+ * newer one replaces one that still waits to be sent, a duplicate is harmless,
+ * and whoever reconnects says everything again. EACH messages all travel.
+ *
+ * A row's position is its number on the wire. Add rows at the end, and raise
+ * IPC_VERSION when the meaning of one changes.
+ */
+#pragma once
+
+#define IPC_VERSION 1
+#define IPC_KEY_MAX 512
+#define IPC_BODY_MAX (16 << 20) /* JSON escapes can make etcd's largest object, 1.5 MiB, six times larger */
+
+enum role { ROLE_SUPERVISOR, ROLE_WATCHER, ROLE_PATCHER, ROLE_NODEWORKER, ROLE_WORKER, ROLE_COUNT };
+
+#define R(role) (1u << ROLE_##role)
+#define R_ANY ((1u << ROLE_COUNT) - 1)
+#define R_ACTOR (R(NODEWORKER) | R(WORKER))
+
+/* clang-format off */
+#define IPC_MESSAGES(X) \
+	/* type         from           to             kind */ \
+	/* The transport's own. HELLO opens a connection, and its key is the caller's name. */ \
+	X(HELLO,        R_ANY,         R_ANY,         EACH) \
+	X(ACK,          R_ANY,         R_ANY,         EACH) \
+	X(FLUSH,        R_ANY,         R_ANY,         EACH) \
+	/* Key: an id of the subscriber's choice, without "/". {query}, or empty to cancel. */ \
+	X(SUBSCRIBE,    R_ANY,         R(WATCHER),    FACT) \
+	/* Key: "<subscription>/<uid>". The object, or empty when it is gone. */ \
+	X(OBJECT,       R(WATCHER),    R_ANY,         FACT) \
+	/* Key: subscription. Empty. Sent once, after every object of one complete list. */ \
+	X(SYNCED,       R(WATCHER),    R_ANY,         FACT) \
+	/* Key: subscription. {error}: why the last list or watch failed; it is being retried. */ \
+	X(WATCH_ERROR,  R(WATCHER),    R_ANY,         FACT) \
+	/* Key: uid. The worker's object, or empty when it is gone. */ \
+	X(MANIFEST,     R(SUPERVISOR), R(WORKER),     FACT) \
+	/* Key: uid. {generation, removed}: the worker is about to exit, its work done. */ \
+	X(WORKER_DONE,  R(WORKER),     R(SUPERVISOR), FACT) \
+	/* Key: uid. {path, query, serial, status}; see writes.h. */ \
+	X(STATUS,       R_ACTOR,       R(PATCHER),    FACT) \
+	/* Key: uid. {serial}: the server holds that status, or the object is gone. */ \
+	X(STATUS_DONE,  R(PATCHER),    R_ACTOR,       FACT) \
+	/* Key: uid. {path}: delete it with no grace, after its status has landed. */ \
+	X(DELETE,       R(WORKER),     R(PATCHER),    FACT) \
+	/* Key: uid. Empty. */ \
+	X(DELETE_DONE,  R(PATCHER),    R(WORKER),     FACT) \
+	/* Key: empty. {involvedObject, type, reason, message} */ \
+	X(EVENT,        R_ANY,         R(PATCHER),    EACH) \
+	/* Key: an id of the caller's choice. {method, path, contentType?, body?}; tried once. */ \
+	X(REQUEST,      R_ACTOR,       R(PATCHER),    FACT) \
+	/* Key: that id. {code, body} on success, else {code, error}; code 0 means no answer. */ \
+	X(REPLY,        R(PATCHER),    R_ACTOR,       FACT) \
+	/* Key: the node's name. {nodeUid}: keep its Lease renewed. */ \
+	X(LEASE,        R(NODEWORKER), R(PATCHER),    FACT) \
+	/* Key: empty. {ips, allocatable, networkReady}; sent on connection and on change. */ \
+	X(NODE_INFO,    R(NODEWORKER), R(WORKER),     FACT) \
+	/* Key: an id of the caller's choice. {image, policy}, or empty to cancel. */ \
+	X(IMAGE_WANT,   R(WORKER),     R(NODEWORKER), FACT) \
+	/* \
+	 * Key: that id. First {pulling: true} if the registry is asked; then one of \
+	 *   {reason, message}  reason: InvalidImageName, ErrImageNeverPull or ErrImagePull \
+	 *   {name, id, size, pulled, layerRoot, layers, config} \
+	 * name and id are for the pod's status; pulled says that the registry was asked; layers \
+	 * are directories relative to layerRoot, fit for overlayfs, the bottom one first; config \
+	 * is the "config" object of the image's configuration (Env, Cmd, User, ...). \
+	 */ \
+	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT)
+
+enum msg_type {
+#define X(type, from, to, kind) MSG_##type,
+	IPC_MESSAGES(X)
+#undef X
+	MSG_COUNT
+};
+/* clang-format on */

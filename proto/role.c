@@ -1,0 +1,62 @@
+#include "proto/role.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proto/ipc.h"
+#include "proto/settings.h"
+
+const char *role_option(char **argv, const char *name)
+{
+	auto_free char *prefix = xasprintf("--%s=", name);
+	for (char **arg = argv + 1; *arg; arg++)
+		if (text_starts(*arg, prefix))
+			return *arg + strlen(prefix);
+	return NULL;
+}
+
+static _Noreturn void explain(const char *program, const char *asked)
+{
+	if (text_equal(asked, "--version")) {
+		printf("podvisor-%s %s\n", program, PODVISOR_VERSION);
+		exit(0);
+	}
+	bool help = text_equal(asked, "--help");
+	fprintf(help ? stdout : stderr, "podvisor-%s is started by podvisor; see podvisor --help.\n",
+		program);
+	exit(help ? 0 : 2);
+}
+
+void role_prepare(char **argv, const char *program)
+{
+	const char *run_dir = role_option(argv, "run-dir"), *subject = NULL;
+	if (!run_dir)
+		explain(program, argv[1]);
+	for (char **arg = argv + 1; *arg; arg++)
+		if (!text_starts(*arg, "--"))
+			subject = *arg;
+	log_identify(program, subject);
+	signal(SIGPIPE, SIG_IGN);
+
+	struct err e;
+	if (settings_load(run_dir, &e) < 0)
+		log_fatal("%s", e.text);
+	log_set_level((enum log_level)settings.log_level);
+}
+
+static void on_terminate(void *arg)
+{
+	(void)arg;
+	loop_quit(0);
+}
+
+void role_start(char **argv, const char *program, enum role role, const char *name)
+{
+	role_prepare(argv, program);
+	loop_on_signal(SIGTERM, on_terminate, NULL);
+	ipc_init(settings.run_dir, role, name);
+}

@@ -1,0 +1,42 @@
+#include "proto/settings.h"
+
+struct settings settings;
+
+static json *loaded; /* owns what the settings point to */
+
+#define PUT_TEXT json_put_str
+#define PUT_JSON json_share
+#define PUT_FLAG json_put_bool
+#define PUT_NUMBER json_put_int
+
+#define GET_TEXT(from, key) json_str_or(from, key, "")
+#define GET_JSON(from, key) json_key(from, key)
+#define GET_FLAG(from, key) json_flag(from, key, false)
+#define GET_NUMBER(from, key) json_int(from, key, 0)
+
+int settings_save(struct err *e)
+{
+	auto_json json *saved = json_new_object();
+	json_put_int(saved, "version", SETTINGS_VERSION);
+#define X(type, name) PUT_##type(saved, #name, settings.name);
+	SETTINGS(X)
+#undef X
+	auto_free char *path = xasprintf("%s/settings.json", settings.run_dir);
+	return json_save(AT_FDCWD, path, saved, FILE_ATOMIC, e);
+}
+
+int settings_load(const char *run_dir, struct err *e)
+{
+	auto_free char *path = xasprintf("%s/settings.json", run_dir);
+	auto_json json *saved = NULL;
+	int r = json_load(AT_FDCWD, path, &saved, e);
+	if (r < 0)
+		return r;
+	if (json_int(saved, "version", 0) != SETTINGS_VERSION)
+		return err_msg(e, -EPROTO, "%s: written by another release of podvisor", path);
+	json_replace(&loaded, TAKE(saved));
+#define X(type, name) settings.name = GET_##type(loaded, #name);
+	SETTINGS(X)
+#undef X
+	return 0;
+}

@@ -1,0 +1,61 @@
+/*
+ * settings.h - the node's settings, as every process sees them
+ *
+ * The supervisor alone reads flags and the configuration file. It checks them,
+ * fills in every default and writes the result to <run dir>/settings.json,
+ * where the other programs find it. Paths are absolute.
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define SETTINGS_VERSION 1
+#define DEFAULT_RUN_DIR "/run/podvisor"
+
+/* clang-format off */
+#define SETTINGS(X) \
+	X(TEXT, kubeconfig) \
+	X(TEXT, node_name) \
+	X(JSON, node_ips)            /* at most one of each family, the primary first; none: find one */ \
+	X(JSON, node_labels)         /* an object */ \
+	X(JSON, node_taints)         /* as in a Node's spec */ \
+	X(TEXT, provider_id)         /* may be empty */ \
+	X(FLAG, register_node) \
+	X(NUMBER, max_pods) \
+	X(NUMBER, port) \
+	X(NUMBER, lease_seconds) \
+	X(NUMBER, node_report_ms)    /* how often an unchanged node status is sent */ \
+	X(NUMBER, api_qps)           /* 0: no limit */ \
+	X(NUMBER, api_burst) \
+	X(NUMBER, watch_silence_ms)  /* the longest that a dead connection goes unnoticed */ \
+	X(NUMBER, restart_cap_ms)    /* the longest CrashLoopBackOff */ \
+	X(JSON, cluster_dns)         /* addresses */ \
+	X(TEXT, cluster_domain)      /* may be empty */ \
+	X(TEXT, resolv_conf)         /* may be empty */ \
+	X(TEXT, root_dir) \
+	X(TEXT, state_dir) \
+	X(TEXT, run_dir) \
+	X(TEXT, pod_logs_dir) \
+	X(TEXT, container_logs_dir) \
+	X(TEXT, cni_conf_dir) \
+	X(TEXT, cni_bin_dirs)        /* separated by colons */ \
+	X(TEXT, oci_runtime) \
+	X(TEXT, cgroup_root)         /* the cgroup that holds kubepods: "/" or "/a/b" */ \
+	X(NUMBER, log_level)         /* an enum log_level */
+/* clang-format on */
+
+typedef const char *setting_TEXT;
+typedef json *setting_JSON;
+typedef bool setting_FLAG;
+typedef int64_t setting_NUMBER;
+
+struct settings {
+#define X(type, name) setting_##type name;
+	SETTINGS(X)
+#undef X
+};
+
+extern struct settings settings;
+
+int settings_save(struct err *e);
+int settings_load(const char *run_dir, struct err *e);

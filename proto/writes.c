@@ -1,0 +1,176 @@
+#include "proto/writes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "proto/ipc.h"
+
+static struct {
+	struct peer *patcher;
+	char *uid, *path, *query;
+	loop_fn *on_progress;
+	void *arg;
+
+	char *status; /* as text */
+	int64_t serial, landed_serial;
+	bool deleting, deleted;
+	char *node_name, *node_uid;
+	struct map requests; /* by id */
+} self;
+
+static void send_status(void)
+{
+	auto_json json *head = json_new_object();
+	json_put_str(head, "path", self.path);
+	json_put_str(head, "query", self.query);
+	json_put_int(head, "serial", self.serial);
+	const char *text = json_text(head);
+	auto_free char *body = xasprintf("%.*s,\"status\":%s}", (int)strlen(text) - 1, text, self.status);
+	ipc_send_text(self.patcher, MSG_STATUS, self.uid, body, strlen(body));
+}
+
+static void send_field(enum msg_type type, const char *key, const char *field, const char *value)
+{
+	auto_json json *body = json_new_object();
+	json_put_str(body, field, value);
+	ipc_send(self.patcher, type, key, body);
+}
+
+static void on_up(struct peer *peer)
+{
+	if (self.node_uid)
+		send_field(MSG_LEASE, self.node_name, "nodeUid", self.node_uid);
+	if (self.status && !self.deleted)
+		send_status();
+	if (self.deleting && !self.deleted)
+		send_field(MSG_DELETE, self.uid, "path", self.path);
+	map_each(&self.requests, struct request, request)
+		ipc_send(peer, MSG_REQUEST, request->id, request->message);
+}
+
+static void on_reply(const struct msg *m)
+{
+	auto_json json *reply = msg_json(m);
+	struct request *request = reply ? map_get(&self.requests, m->key) : NULL;
+	if (!request)
+		return;
+	writes_cancel(request);
+	request->on_reply(request->arg, (int)json_int(reply, "code", 0), json_key(reply, "body"),
+			  json_str(reply, "error"));
+}
+
+static void on_message(struct peer *peer, const struct msg *m)
+{
+	(void)peer;
+	if (m->type == MSG_REPLY) {
+		on_reply(m);
+		return;
+	}
+	if (!text_equal(m->key, self.uid))
+		return;
+	if (m->type == MSG_STATUS_DONE) {
+		auto_json json *body = msg_json(m);
+		self.landed_serial = json_int(body, "serial", self.landed_serial);
+	}
+	self.deleted |= m->type == MSG_DELETE_DONE;
+	if (self.on_progress)
+		self.on_progress(self.arg);
+}
+
+static struct peer *patcher(void)
+{
+	static const struct ipc_handlers on_patcher = { .up = on_up, .message = on_message };
+	if (!self.patcher)
+		self.patcher = ipc_dial(ROLE_PATCHER, &on_patcher);
+	return self.patcher;
+}
+
+void writes_bind(const char *uid, const char *path, const char *query, loop_fn *on_progress, void *arg)
+{
+	if (!text_equal(uid, self.uid))
+		str_set(&self.status, NULL);
+	str_set(&self.uid, uid);
+	str_set(&self.path, path);
+	str_set(&self.query, query);
+	self.on_progress = on_progress;
+	self.arg = arg;
+	patcher();
+}
+
+void writes_status(json *status)
+{
+	const char *text = json_text(status);
+	if (text_equal(text, self.status))
+		return;
+	str_set(&self.status, text);
+	self.serial++;
+	if (peer_is_up(patcher()))
+		send_status();
+}
+
+bool writes_status_landed(void)
+{
+	return self.landed_serial == self.serial;
+}
+
+void writes_delete(void)
+{
+	if (!self.deleting && peer_is_up(patcher()))
+		send_field(MSG_DELETE, self.uid, "path", self.path);
+	self.deleting = true;
+}
+
+bool writes_delete_landed(void)
+{
+	return self.deleted;
+}
+
+void writes_event(json *involved, bool warning, const char *reason, const char *message)
+{
+	auto_json json *body = json_new_object();
+	json_share(body, "involvedObject", involved);
+	json_put_str(body, "type", warning ? "Warning" : "Normal");
+	json_put_str(body, "reason", reason);
+	json_put_str(body, "message", message);
+	ipc_send(patcher(), MSG_EVENT, "", body);
+}
+
+void writes_lease(const char *node_name, const char *node_uid)
+{
+	if (text_equal(node_uid, self.node_uid))
+		return;
+	str_set(&self.node_name, node_name);
+	str_set(&self.node_uid, node_uid);
+	if (peer_is_up(patcher()))
+		send_field(MSG_LEASE, node_name, "nodeUid", node_uid);
+}
+
+void writes_flush(loop_fn *fn, void *arg)
+{
+	ipc_flush(patcher(), fn, arg);
+}
+
+void writes_request(struct request *request, const char *method, const char *path, json *body)
+{
+	static unsigned serial;
+	writes_cancel(request);
+	snprintf(request->id, sizeof(request->id), "%u", ++serial);
+	request->message = json_new_object();
+	json_put_str(request->message, "method", method);
+	json_put_str(request->message, "path", path);
+	if (text_equal(method, "PATCH"))
+		json_put_str(request->message, "contentType", "application/strategic-merge-patch+json");
+	json_share(request->message, "body", body);
+	map_put(&self.requests, request->id, request);
+	if (peer_is_up(patcher()))
+		ipc_send(self.patcher, MSG_REQUEST, request->id, request->message);
+}
+
+void writes_cancel(struct request *request)
+{
+	if (request->message)
+		map_take(&self.requests, request->id);
+	json_release(&request->message);
+}

@@ -1,0 +1,52 @@
+/*
+ * writes.h - asking the patcher to write to the API server
+ *
+ * A process manages one object. Its status and its deletion are stated again
+ * whenever the patcher comes back, and the patcher retries them until they
+ * land. Nothing here waits, and all JSON stays the caller's.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "base/loop.h"
+
+/*
+ * Name our object: its API path, and the feed query in which the patcher finds
+ * the server's copy. on_progress (or NULL) is called when a write has landed.
+ */
+void writes_bind(const char *uid, const char *path, const char *query, loop_fn *on_progress, void *arg);
+
+/*
+ * The whole of what we own in the object's status; the patcher keeps the server
+ * that way. Keys that are left out are not ours, a null removes its key, and
+ * lists are replaced. Objects merge by key, and "conditions" by type. A status
+ * equal to the last is not sent again.
+ */
+void writes_status(json *status);
+bool writes_status_landed(void);
+
+/* Delete the object with no grace period, bound to its UID, once the status has landed. */
+void writes_delete(void);
+bool writes_delete_landed(void);
+
+/* An Event about `involved`, an ObjectReference. Repeats are counted; Events may be lost. */
+void writes_event(json *involved, bool warning, const char *reason, const char *message);
+
+/* Have the Lease of this node renewed from now on. */
+void writes_lease(const char *node_name, const char *node_uid);
+
+/* Call fn once the patcher has everything sent so far. */
+void writes_flush(loop_fn *fn, void *arg);
+
+/* One request. Zero it first, and keep it until it is answered or cancelled. */
+struct request {
+	/* code is the HTTP status, or 0 without an answer. There is a body on success, else an error. */
+	void (*on_reply)(void *arg, int code, json *body, const char *error);
+	void *arg;
+	char id[12];
+	json *message; /* NULL unless under way */
+};
+
+/* The server may see it twice if the patcher dies. A PATCH is a strategic merge. body may be NULL. */
+void writes_request(struct request *request, const char *method, const char *path, json *body);
+void writes_cancel(struct request *request);

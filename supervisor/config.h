@@ -1,0 +1,15 @@
+/*
+ * config.h - from kubelet's flags and its KubeletConfiguration file to settings
+ */
+#pragma once
+
+#include "base/err.h"
+
+/*
+ * Fill all of `settings` (proto/settings.h): defaults, then the file, then the
+ * flags. What we do not honour is named once in the log. Answers --help and
+ * --version and exits. An error names the flag, or the file and line.
+ *
+ * oci_runtime is left as given, "" if it was not: choosing one is not parsing.
+ */
+int config_load(int argc, char **argv, struct err *e);
