@@ -1,0 +1,117 @@
+"""Fixtures for the end-to-end tests. docs/testing.md describes them."""
+
+import secrets
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from demo import control_plane, paths
+from demo.agent import Agent
+from demo.api import Api
+from harness.pods import Pods
+from harness.turns import turn
+
+_PODS = pytest.StashKey[Pods]()
+
+
+def pytest_configure() -> None:
+    if not paths.ADMIN_KUBECONFIG.exists():
+        raise pytest.UsageError("these tests need a cluster: run them with tests/e2e/run")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Exclusive tests go last, where waiting for their turn holds up no other."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("exclusive")))
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Shows, with a failure, what the agents logged about the test's pods."""
+    report = (yield).get_result()
+    if report.failed and (pods := item.stash.get(_PODS, None)):
+        words = [pods.namespace, *(pod.uid for pod in pods.ever())]
+        logs = [file.read_text(errors="replace") for file in paths.LOGS.glob("podvisor*.log")]
+        lines = [line for line in "".join(logs).splitlines() if any(w in line for w in words)]
+        report.sections.append(("podvisor's log", "\n".join(line[:300] for line in lines[-40:])))
+
+
+@pytest.fixture(scope="session")
+def api() -> Api:
+    """The API server, as its administrator."""
+    return Api()
+
+
+@pytest.fixture(autouse=True)
+def _turn(request: pytest.FixtureRequest) -> Iterator[None]:
+    with turn(exclusive=_is_exclusive(request)):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def agent(request: pytest.FixtureRequest, _turn: None) -> Iterator[Agent]:
+    """The shared node. Only an exclusive test may disturb it; it is put right afterwards."""
+    shared = Agent()
+    assert shared.daemon.running, f"podvisor has exited:\n{shared.daemon.log_tail()}"
+    pid = shared.daemon.pid
+    yield shared
+    if _is_exclusive(request):
+        _restore(shared)
+    else:
+        assert shared.daemon.running and shared.daemon.pid == pid, "podvisor did not survive"
+
+
+@pytest.fixture
+def pods(request: pytest.FixtureRequest, api: Api, agent: Agent, tmp_path: Path) -> Iterator[Pods]:
+    """A new namespace. Afterwards its pods are deleted, and must leave nothing on their node."""
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    shared.chmod(0o777)
+    request.node.stash[_PODS] = namespace = Pods(api, shared)
+    yield namespace
+    if _is_exclusive(request):
+        _restore(agent)
+    namespace.close()
+
+
+@pytest.fixture
+def new_agent(
+    request: pytest.FixtureRequest, api: Api, pods: Pods
+) -> Iterator[Callable[[], Agent]]:
+    """Makes a spare node, enrolled but not started, that the test may treat as it likes."""
+    made: list[Agent] = []
+
+    def make() -> Agent:
+        spare = Agent(f"spare-{secrets.token_hex(4)}")
+        spare.enrol()
+        made.append(spare)
+        return spare
+
+    yield make
+    if _is_exclusive(request):
+        _restore(Agent())
+    try:
+        for node in {pod.agent.node for pod in pods.ever()} & {spare.node for spare in made}:
+            _restore(Agent(node))
+        pods.delete_everything()
+    finally:
+        for spare in made:
+            if spare.daemon.running:
+                spare.stop()
+            api.delete(spare.node_path)
+
+
+def _is_exclusive(request: pytest.FixtureRequest) -> bool:
+    return bool(request.node.get_closest_marker("exclusive"))
+
+
+def _restore(agent: Agent) -> None:
+    """Has the API server running, and the agent too, with its usual flags and files."""
+    if not control_plane.API_SERVER.running:
+        control_plane.start_api_server()
+    if not agent.runs_as_usual():
+        if agent.daemon.running:
+            agent.stop()
+        agent.write_usual_files()
+        agent.start()
