@@ -34,9 +34,14 @@ int settings_load(const char *run_dir, struct err *e)
 		return r;
 	if (json_int(saved, "version", 0) != SETTINGS_VERSION)
 		return err_msg(e, -EPROTO, "%s: written by another release of podvisor", path);
-	json_replace(&loaded, TAKE(saved));
+	settings_adopt(TAKE(saved));
+	return 0;
+}
+
+void settings_adopt(json *values)
+{
+	json_replace(&loaded, values);
 #define X(type, name) settings.name = GET_##type(loaded, #name);
 	SETTINGS(X)
 #undef X
-	return 0;
 }

@@ -59,3 +59,6 @@ extern struct settings settings;
 
 int settings_save(struct err *e);
 int settings_load(const char *run_dir, struct err *e);
+
+/* Set every field from an object with the fields' names as keys, and take the object over. */
+void settings_adopt(json *values);

@@ -65,6 +65,32 @@ bool file_exists(int dirfd, const char *path)
 	return fstatat(dirfd, path, &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+static void walk(struct buf *at, const char *path)
+{
+	if (*path == '/')
+		at->len = 0;
+	for (size_t len; *(path += strspn(path, "/")); path += len) {
+		len = strcspn(path, "/");
+		if (len == 2 && text_starts(path, "..")) {
+			while (at->len && at->data[--at->len] != '/')
+				;
+		} else if (len > 1 || *path != '.') {
+			buf_printf(at, "/%.*s", (int)len, path);
+		}
+	}
+}
+
+char *file_absolute(const char *base, const char *path)
+{
+	auto_free char *working = getcwd(NULL, 0);
+	struct buf at = { 0 };
+	walk(&at, working ? working : "");
+	walk(&at, base ? base : "");
+	walk(&at, path);
+	buf_puts(&at, at.len ? "" : "/");
+	return buf_take(&at);
+}
+
 static int fill(int dirfd, const char *path, const void *data, size_t len, mode_t mode, bool sync)
 {
 	auto_close int fd = openat(dirfd, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);

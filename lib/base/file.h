@@ -24,6 +24,13 @@ char *file_first_line(const char *path);
 
 bool file_exists(int dirfd, const char *path);
 
+/*
+ * path from the root, for the caller to free. A relative one counts from base,
+ * and a relative or NULL base from the working directory. ".", ".." and spare
+ * slashes are resolved as text, without a look at symlinks.
+ */
+char *file_absolute(const char *base, const char *path);
+
 enum file_manner {
 	FILE_IN_PLACE, /* keep the inode, as a bind-mounted file needs */
 	FILE_ATOMIC,   /* readers see the old content or the new; one writer per path */

@@ -23,6 +23,16 @@ bool text_ends(const char *text, const char *suffix)
 	       text_equal(text + strlen(text) - strlen(suffix), suffix);
 }
 
+char *text_trimmed(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	size_t len = strlen(text);
+	while (len && isspace((unsigned char)text[len - 1]))
+		len--;
+	return xstrndup(text, len);
+}
+
 int text_to_int(const char *text, int64_t *out)
 {
 	if (!text || !isdigit((unsigned char)text[*text == '-']))
