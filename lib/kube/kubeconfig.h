@@ -3,7 +3,8 @@
  *
  * Reads the current context of a kubeconfig, in YAML or JSON. Relative paths
  * count from the file's directory. Certificates and keys are checked, and an
- * error names the file, the line and the cause, never a secret.
+ * error names the file, the line and the cause, never a secret. As in kubectl,
+ * a server at "http://" gets no credentials.
  */
 #pragma once
 

@@ -1,0 +1,21 @@
+/*
+ * pem.h - certificates and private keys in PEM
+ *
+ * Input may mix both kinds with other text, and have any line ends. What comes
+ * out is written afresh and holds only what was asked for. No error quotes it.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+/* Append all the certificates in text, of which there must be one at least. */
+int pem_certificates(const struct buf *text, struct buf *out, struct err *e);
+
+/* Append the first private key in text. It must not be encrypted. */
+int pem_private_key(const struct buf *text, struct buf *out, struct err *e);
+
+/* Whether the first certificate is for this key. */
+bool pem_key_matches(const struct buf *certificates, const struct buf *key);
