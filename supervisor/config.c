@@ -1,0 +1,66 @@
+#include "supervisor/config.h"
+
+#include "base/log.h"
+#include "proto/settings.h"
+#include "supervisor/config_file.h"
+#include "supervisor/config_flags.h"
+#include "supervisor/config_options.h"
+
+#define NAMES_PER_LINE 20
+
+static int set_default(const struct config_option *option, json *values, struct err *e)
+{
+	config_option_clear(option, values);
+	if (option->type->add || (option->type == &value_duration && !*option->fallback))
+		return 0;
+	int r = config_option_set(option, option->fallback, NULL, values, e);
+	return r < 0 ? err_wrap(e, r, "--%s", option->flag) : 0;
+}
+
+/* Defaults come last, so that an unfit host name matters only where it would be used. */
+static int fill_in_defaults(json *values, struct err *e)
+{
+	int r = 0;
+	for (const struct config_option *option = config_options; r == 0 && option->type; option++)
+		if (!json_key(values, option->field))
+			r = set_default(option, values, e);
+	return r;
+}
+
+static void name_ignored(json *ignored, const char *where)
+{
+	auto_buf struct buf names = { 0 };
+	size_t count = 0;
+	json_each_key(ignored, entry) {
+		buf_printf(&names, "%s%s", names.len ? ", " : "", entry.key);
+		if (++count % NAMES_PER_LINE == 0 || count == json_count(ignored)) {
+			log_warn("not honoured, %s: %s", where, names.data);
+			buf_free(&names);
+		}
+	}
+}
+
+int config_load(int argc, char **argv, struct err *e)
+{
+	auto_json json *flags = json_new_object();
+	auto_json json *values = json_new_object();
+	auto_json json *ignored_flags = json_new_object();
+	auto_json json *ignored_keys = json_new_object();
+	int r = config_flags_read(argc, argv, flags, ignored_flags, e);
+	const char *path = json_str_or(flags, "config", NULL);
+	if (r == 0 && path)
+		r = config_file_read(path, values, ignored_keys, e);
+	json_each_key(flags, entry)
+		json_share(values, entry.key, entry.value);
+	r = r ? r : fill_in_defaults(values, e);
+	if (r < 0)
+		return r;
+	if (!json_str_or(values, "kubeconfig", NULL))
+		return err_msg(e, -EINVAL, "--kubeconfig is required; see podvisor --help");
+
+	auto_free char *in_file = xasprintf("in %s", path ? path : "");
+	name_ignored(ignored_flags, "on the command line");
+	name_ignored(ignored_keys, in_file);
+	settings_adopt(TAKE(values));
+	return 0;
+}

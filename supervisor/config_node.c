@@ -1,0 +1,197 @@
+/* The values that describe a Node, checked as the API server would check them. */
+#include "supervisor/config_values.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+
+#define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz0123456789"
+#define DNS_RULE "letters, digits, \"-\" and \".\", with a letter or digit at both ends of each part"
+#define LABEL_RULE "up to 63 letters, digits, \"-\", \"_\" and \".\", with a letter or digit at both ends"
+
+static bool is_subdomain(const char *name)
+{
+	if (strlen(name) > 253)
+		return false;
+	for (size_t len;; name += len + 1) {
+		len = strspn(name, LOWER_ALPHANUMERIC "-");
+		if (!len || *name == '-' || name[len - 1] == '-')
+			return false;
+		if (name[len] != '.')
+			return !name[len];
+	}
+}
+
+static char *lower_trimmed(const char *text)
+{
+	char *lower = text_trimmed(text);
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return lower;
+}
+
+static int parse_node_name(const struct value_input *in, json **out, struct err *e)
+{
+	struct utsname host = { 0 };
+	uname(&host);
+	auto_free char *name = lower_trimmed(*in->text ? in->text : host.nodename);
+	if (!is_subdomain(name))
+		return err_msg(e, -EINVAL, "%s\"%.300s\" cannot name a node: use up to 253 " DNS_RULE,
+			       *in->text ? "" : "not given, and the host name ", name);
+	*out = json_new_str(name);
+	return 0;
+}
+
+static int parse_domain(const struct value_input *in, json **out, struct err *e)
+{
+	auto_free char *domain = lower_trimmed(in->text);
+	auto_free char *undotted = xstrndup(domain, strlen(domain) - text_ends(domain, "."));
+	if (*domain && !is_subdomain(undotted))
+		return err_msg(e, -EINVAL, "\"%.300s\" is not a domain: use " DNS_RULE, in->text);
+	*out = json_new_str(domain);
+	return 0;
+}
+
+static int add_address(const struct value_input *in, json *list, struct err *e)
+{
+	auto_free char *text = text_trimmed(in->text);
+	int family = strchr(text, ':') ? AF_INET6 : AF_INET;
+	struct in6_addr address;
+	char canonical[INET6_ADDRSTRLEN];
+	if (inet_pton(family, text, &address) != 1)
+		return err_msg(e, -EINVAL, "\"%.200s\" is not an IP address", text);
+	json_push_str(list, inet_ntop(family, &address, canonical, sizeof(canonical)));
+	return 0;
+}
+
+static bool is_ipv6(json *address)
+{
+	return strchr(json_str_or(address, "", ""), ':');
+}
+
+/* To kubelet, 0.0.0.0 and :: mean "find one". */
+static int add_node_ip(const struct value_input *in, json *list, struct err *e)
+{
+	auto_json json *parsed = json_new_array();
+	int r = add_address(in, parsed, e);
+	json *address = json_item(parsed, 0);
+	if (r < 0 || json_str_is(address, "", "0.0.0.0") || json_str_is(address, "", "::"))
+		return r;
+	json_each(list, earlier)
+		if (is_ipv6(earlier) == is_ipv6(address))
+			return err_msg(e, -EINVAL, "give one IPv4 and one IPv6 address at most");
+	json_push(list, json_object_get(address));
+	return 0;
+}
+
+static bool is_label_word(const char *text)
+{
+	size_t len = strlen(text);
+	return len <= 63 && text_is_name(text) && isalnum((unsigned char)*text) &&
+	       isalnum((unsigned char)text[len - 1]);
+}
+
+/* What stands before the slash, or "", for the caller to free. */
+static char *prefix_of(const char *key)
+{
+	return xstrndup(key, strchr(key, '/') ? strcspn(key, "/") : 0);
+}
+
+static int check_label(const char *key, const char *value, struct err *e)
+{
+	auto_free char *prefix = prefix_of(key);
+	const char *slash = strchr(key, '/');
+	if ((slash && !is_subdomain(prefix)) || !is_label_word(slash ? slash + 1 : key))
+		return err_msg(
+			e, -EINVAL,
+			"\"%.320s\" is not a valid key: after an optional \"domain/\", use " LABEL_RULE, key);
+	if (*value && !is_label_word(value))
+		return err_msg(e, -EINVAL, "\"%.200s\" is not a valid value for %s: use " LABEL_RULE, value,
+			       key);
+	return 0;
+}
+
+static bool is_within(const char *name, const char *domain)
+{
+	return text_ends(name, domain) &&
+	       (strlen(name) == strlen(domain) || name[strlen(name) - strlen(domain) - 1] == '.');
+}
+
+/* The NodeRestriction admission plugin would refuse the whole Node over any other label. */
+static bool node_may_set(const char *key)
+{
+	static const char *const well_known[] = {
+		"kubernetes.io/hostname",
+		"kubernetes.io/os",
+		"kubernetes.io/arch",
+		"beta.kubernetes.io/os",
+		"beta.kubernetes.io/arch",
+		"beta.kubernetes.io/instance-type",
+		"topology.kubernetes.io/zone",
+		"topology.kubernetes.io/region",
+		"failure-domain.beta.kubernetes.io/zone",
+		"failure-domain.beta.kubernetes.io/region",
+	};
+	for (size_t i = 0; i < COUNT(well_known); i++)
+		if (text_equal(key, well_known[i]))
+			return true;
+	auto_free char *prefix = prefix_of(key);
+	return is_within(prefix, "kubelet.kubernetes.io") || is_within(prefix, "node.kubernetes.io") ||
+	       !(is_within(prefix, "kubernetes.io") || is_within(prefix, "k8s.io"));
+}
+
+static int add_label(const struct value_input *in, json *labels, struct err *e)
+{
+	const char *equals = strchr(in->text, '=');
+	if (!equals)
+		return err_msg(e, -EINVAL, "\"%.200s\" is not of the form KEY=VALUE", in->text);
+	auto_free char *head = xstrndup(in->text, (size_t)(equals - in->text));
+	auto_free char *key = text_trimmed(head);
+	auto_free char *value = text_trimmed(equals + 1);
+	int r = check_label(key, value, e);
+	if (r < 0)
+		return r;
+	if (!node_may_set(key))
+		return err_msg(e, -EINVAL,
+			       "a node may not give itself the label %s; set it with \"kubectl label node\", "
+			       "or use the prefix node.kubernetes.io/",
+			       key);
+	json_put_str(labels, key, value);
+	return 0;
+}
+
+static int add_taint(const struct value_input *in, json *taints, struct err *e)
+{
+	auto_free char *copy = text_trimmed(in->text);
+	char *effect = copy, *value = strsep(&effect, ":");
+	const char *key = strsep(&value, "=");
+	if (!text_equal(effect, "NoSchedule") && !text_equal(effect, "PreferNoSchedule") &&
+	    !text_equal(effect, "NoExecute"))
+		return err_msg(
+			e, -EINVAL,
+			"the effect of taint \"%.200s\" must be NoSchedule, PreferNoSchedule or NoExecute",
+			key);
+	int r = check_label(key, value ? value : "", e);
+	if (r < 0)
+		return r;
+	json_each(taints, earlier)
+		if (json_str_is(earlier, "key", key) && json_str_is(earlier, "effect", effect))
+			return err_msg(e, -EINVAL, "taint %s:%s is given twice", key, effect);
+	json *taint = json_push(taints, json_new_object());
+	json_put_str(taint, "key", key);
+	json_put_str(taint, "value", value && *value ? value : NULL);
+	json_put_str(taint, "effect", effect);
+	return 0;
+}
+
+const struct value_type value_node_name = { "NAME", json_type_string, .parse = parse_node_name };
+const struct value_type value_domain = { "DOMAIN", json_type_string, .parse = parse_domain };
+const struct value_type value_addresses = { "IP,...", json_type_array, .add = add_address,
+					    .accumulates = true };
+const struct value_type value_node_ips = { "IP[,IP]", json_type_array, .add = add_node_ip };
+const struct value_type value_labels = { "KEY=VALUE,...", json_type_object, .add = add_label,
+					 .accumulates = true };
+const struct value_type value_taints = { "KEY[=VALUE]:EFFECT,...", json_type_array, .add = add_taint };

@@ -1,0 +1,102 @@
+#include "supervisor/config_options.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "proto/settings.h"
+
+/* The name of a setting, which the compiler checks. */
+#define FIELD(name) __builtin_choose_expr(offsetof(struct settings, name) + 1, #name, NULL)
+#define DAY SECONDS(24 * 3600)
+
+/* clang-format off */
+const struct config_option config_options[] = {
+	{ "kubeconfig", NULL, FIELD(kubeconfig), &value_path, "",
+	  .help = "How to reach the API server. Required." },
+	{ "hostname-override", NULL, FIELD(node_name), &value_node_name, "",
+	  .help = "The node's name, if not the host name." },
+	{ "node-ip", NULL, FIELD(node_ips), &value_node_ips, "",
+	  .help = "The node's address, or one of each family. Found if not given." },
+	{ "node-labels", NULL, FIELD(node_labels), &value_labels, "",
+	  .help = "Labels to register the node with." },
+	{ "register-with-taints", "registerWithTaints", FIELD(node_taints), &value_taints, "",
+	  .help = "Taints to register the node with." },
+	{ "provider-id", "providerID", FIELD(provider_id), &value_text, "",
+	  .help = "The machine's id at its cloud provider." },
+	{ "register-node", "registerNode", FIELD(register_node), &value_bool, "true",
+	  .help = "Create the Node object." },
+	{ "max-pods", "maxPods", FIELD(max_pods), &value_number, "110",
+	  "How many pods the node takes.", 0, INT32_MAX, true },
+	{ "port", "port", FIELD(port), &value_number, "10250",
+	  "The port that the Node object announces.", 1, 65535, true },
+	{ "cluster-dns", "clusterDNS", FIELD(cluster_dns), &value_addresses, "",
+	  .help = "The name servers of pods." },
+	{ "cluster-domain", "clusterDomain", FIELD(cluster_domain), &value_domain, "",
+	  .help = "The cluster's DNS domain." },
+	{ "resolv-conf", "resolvConf", FIELD(resolv_conf), &value_path, "/etc/resolv.conf",
+	  .help = "The host's resolver file, for pods to inherit; empty for none." },
+	{ "cgroup-root", "cgroupRoot", FIELD(cgroup_root), &value_cgroup, "/",
+	  .help = "The cgroup that holds kubepods." },
+	{ "kube-api-qps", "kubeAPIQPS", FIELD(api_qps), &value_number, "50",
+	  "Requests per second to the API server; 0 for no limit.", 0, INT32_MAX, false },
+	{ "kube-api-burst", "kubeAPIBurst", FIELD(api_burst), &value_number, "100",
+	  "Requests that may go at once beyond that rate.", 1, INT32_MAX, true },
+	{ NULL, "nodeLeaseDurationSeconds", FIELD(lease_seconds), &value_number, "40",
+	  "How long the node's Lease lasts.", 1, INT32_MAX, true },
+	{ NULL, "nodeStatusUpdateFrequency", FIELD(node_report_ms), &value_duration, "",
+	  "Stands in for nodeStatusReportFrequency where that is not set.", 1, 365 * DAY, true },
+	{ NULL, "nodeStatusReportFrequency", FIELD(node_report_ms), &value_duration, "5m",
+	  "How often an unchanged node status is sent.", 1, 365 * DAY, true },
+	{ NULL, "crashLoopBackOff.maxContainerRestartPeriod", FIELD(restart_cap_ms), &value_duration, "5m",
+	  "The longest wait before a container is restarted.", SECONDS(1), SECONDS(300), false },
+	{ "watch-silence-timeout", NULL, FIELD(watch_silence_ms), &value_duration, "45s",
+	  "The longest that a dead connection to the API server goes unnoticed.", SECONDS(1), DAY, false },
+	{ "root-dir", NULL, FIELD(root_dir), &value_directory, "/var/lib/kubelet",
+	  .help = "Volumes, in kubelet's layout." },
+	{ "state-dir", NULL, FIELD(state_dir), &value_directory, "/var/lib/podvisor",
+	  .help = "Pod records and images." },
+	{ "run-dir", NULL, FIELD(run_dir), &value_socket_directory, DEFAULT_RUN_DIR,
+	  .help = "Sockets and live state." },
+	{ "pod-logs-dir", "podLogsDir", FIELD(pod_logs_dir), &value_directory, "/var/log/pods",
+	  .help = "Container logs.", .zero_is_default = true },
+	{ "container-logs-dir", NULL, FIELD(container_logs_dir), &value_directory, "/var/log/containers",
+	  .help = "Links to those logs, for log collectors." },
+	{ "cni-conf-dir", NULL, FIELD(cni_conf_dir), &value_directory, "/etc/cni/net.d",
+	  .help = "CNI network configurations." },
+	{ "cni-bin-dir", NULL, FIELD(cni_bin_dirs), &value_directories, "/opt/cni/bin:/usr/lib/cni",
+	  .help = "Where CNI plugins are looked for." },
+	{ "oci-runtime", NULL, FIELD(oci_runtime), &value_program, "",
+	  .help = "The OCI runtime, by name or path. crun or runc if not given." },
+	{ "v", "logging.verbosity", FIELD(log_level), &value_verbosity, "0",
+	  "Verbosity: 4 and above log debug messages.", 0, INT32_MAX, false },
+	{ 0 },
+};
+/* clang-format on */
+
+const struct config_option *config_option_by_flag(const char *flag)
+{
+	for (const struct config_option *option = config_options; option->type; option++)
+		if (text_equal(option->flag, flag))
+			return option;
+	return NULL;
+}
+
+int config_option_set(const struct config_option *option, const char *text, const char *base, json *values,
+		      struct err *e)
+{
+	const struct value_input input = { text, base, option->min, option->max };
+	if (option->type->add)
+		return option->type->add(&input, json_key(values, option->field), e);
+	json *value = NULL;
+	int r = option->type->parse(&input, &value, e);
+	if (r == 0)
+		json_put(values, option->field, value);
+	return r;
+}
+
+void config_option_clear(const struct config_option *option, json *values)
+{
+	json *empty = NULL;
+	if (option->type->add)
+		empty = option->type->in_file == json_type_object ? json_new_object() : json_new_array();
+	json_put(values, option->field, empty);
+}

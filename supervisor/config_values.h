@@ -1,0 +1,34 @@
+/*
+ * config_values.h - the kinds of value that a flag or a configuration key takes
+ *
+ * Each checks text as a flag spells it and yields JSON as settings.h wants it.
+ * An error says what is wrong with the value; the caller adds where it stood.
+ */
+#pragma once
+
+#include "base/json.h"
+
+struct value_input {
+	const char *text;
+	const char *base; /* for relative paths; NULL: the working directory */
+	int64_t min, max;
+};
+
+struct value_type {
+	const char *shape;      /* for --help; NULL for a switch, whose value is optional */
+	enum json_type in_file; /* what the file must give */
+	/* A single value has parse, which returns a new reference. A list has add, for one item. */
+	int (*parse)(const struct value_input *in, json **out, struct err *e);
+	int (*add)(const struct value_input *in, json *list, struct err *e);
+	bool accumulates; /* a repeated flag adds to the list instead of replacing it */
+};
+
+/* In config_values.c. Only text, path, domain and program may be empty. */
+extern const struct value_type value_text, value_bool, value_number, value_verbosity;
+extern const struct value_type value_duration; /* as in Go, "1m30s"; yields milliseconds */
+extern const struct value_type value_path, value_directory, value_socket_directory, value_directories;
+extern const struct value_type value_program, value_cgroup;
+
+/* In config_node.c. An empty node name stands for the host name. */
+extern const struct value_type value_node_name, value_domain, value_addresses, value_node_ips;
+extern const struct value_type value_labels, value_taints;
