@@ -1,0 +1,40 @@
+/*
+ * podvisor-watcher - lists and watches API objects for whoever subscribes
+ *
+ *	podvisor-watcher --run-dir=DIR
+ *	podvisor-watcher --check=KUBECONFIG	say what is wrong with that file, if anything
+ */
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/rest.h"
+#include "proto/role.h"
+#include "proto/settings.h"
+#include "watcher/subscriptions.h"
+
+static int check(const char *kubeconfig)
+{
+	struct err e;
+	if (rest_init(kubeconfig, 0, &e) == 0)
+		return 0;
+	auto_buf struct buf line = { 0 };
+	text_printable(&line, e.text);
+	fprintf(stderr, "%s\n", buf_str(&line));
+	return 1;
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	const char *kubeconfig = role_option(argv, "check");
+	if (kubeconfig)
+		return check(kubeconfig);
+
+	role_start(argv, "watcher", ROLE_WATCHER, "watcher");
+	struct err e;
+	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||
+	    ipc_listen(&subscriptions_handlers, &e) < 0)
+		log_fatal("%s", e.text);
+	return loop_run();
+}
