@@ -1,0 +1,83 @@
+#include "patcher/copies.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "proto/feed.h"
+
+#define LINGER_MS SECONDS(30)
+
+struct copies {
+	char *query;
+	struct feed *feed;
+	const struct copies_handlers *handlers;
+	unsigned users;
+	struct loop_timer linger;
+};
+
+static struct map by_query;
+
+static void on_changed(void *arg, const struct feed_object *object)
+{
+	const struct copies *copies = arg;
+	copies->handlers->changed(object->uid);
+}
+
+static void on_gone(void *arg, const char *uid)
+{
+	const struct copies *copies = arg;
+	copies->handlers->gone(uid);
+}
+
+static void on_state(void *arg)
+{
+	const struct copies *copies = arg;
+	if (feed_is_synced(copies->feed))
+		copies->handlers->synced();
+}
+
+struct copies *copies_use(const char *query, const struct copies_handlers *handlers)
+{
+	static const struct feed_handlers on_feed = { on_changed, on_gone, on_state };
+	struct copies *copies = map_get(&by_query, query);
+	if (!copies) {
+		copies = xcalloc(1, sizeof(*copies));
+		*copies = (struct copies){ .query = xstrdup(query), .handlers = handlers };
+		copies->feed = feed_open(query, &on_feed, copies);
+		map_put(&by_query, query, copies);
+	}
+	loop_timer_stop(&copies->linger);
+	copies->users++;
+	return copies;
+}
+
+static void close_unused(void *arg)
+{
+	struct copies *copies = arg;
+	map_take(&by_query, copies->query);
+	feed_close(copies->feed);
+	free(copies->query);
+	free(copies);
+}
+
+void copies_release(struct copies *copies)
+{
+	if (copies && !--copies->users)
+		loop_timer_in(&copies->linger, LINGER_MS, close_unused, copies);
+}
+
+static const struct feed_object *find(const struct copies *copies, const char *uid)
+{
+	return copies ? map_get(feed_objects(copies->feed), uid) : NULL;
+}
+
+bool copies_lack(const struct copies *copies, const char *uid)
+{
+	return copies && feed_is_synced(copies->feed) && !find(copies, uid);
+}
+
+json *copies_parse(const struct copies *copies, const char *uid)
+{
+	return feed_parse(find(copies, uid));
+}

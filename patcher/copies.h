@@ -1,0 +1,27 @@
+/*
+ * copies.h - the server's copies of the objects that we write to
+ *
+ * One feed per query, opened for its first user and closed 30 s after its last.
+ * Wherever a function takes a struct copies, NULL stands for one that knows nothing.
+ */
+#pragma once
+
+#include "base/json.h"
+
+struct copies;
+
+struct copies_handlers {
+	void (*changed)(const char *uid);
+	void (*gone)(const char *uid);
+	void (*synced)(void);
+};
+
+/* The handlers are those of the query's first user. They may release. */
+struct copies *copies_use(const char *query, const struct copies_handlers *handlers);
+void copies_release(struct copies *copies);
+
+/* Whether a complete list has come, and the object is not there. */
+bool copies_lack(const struct copies *copies, const char *uid);
+
+/* A new tree, or NULL. */
+json *copies_parse(const struct copies *copies, const char *uid);

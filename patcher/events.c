@@ -1,0 +1,90 @@
+#include "patcher/events.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "patcher/event_log.h"
+#include "patcher/sender.h"
+#include "proto/settings.h"
+
+static void compose(void *arg, struct outgoing *out);
+static void on_reply(void *arg, const struct rest_reply *reply);
+
+static struct {
+	struct event_log log;
+	char *in_flight; /* the record's text: the record itself may be forgotten meanwhile */
+	struct sending sending;
+	struct backoff backoff;
+	struct loop_timer expiry;
+	int64_t next_complaint_ms;
+} self = { .sending = { .background = true, .compose = compose, .on_reply = on_reply } };
+
+static void compose(void *arg, struct outgoing *out)
+{
+	(void)arg;
+	const struct event_record *record = map_first(&self.log.unsent);
+	if (!record)
+		return;
+	map_take(&self.log.unsent, record->text);
+	str_set(&self.in_flight, record->text);
+	out->method = record->created ? "PATCH" : "POST";
+	out->content_type = record->created ? MERGE_PATCH : NULL;
+	out->path = xasprintf("/api/v1/namespaces/%s/events%s%s", record->namespace,
+			      record->created ? "/" : "", record->created ? record->name : "");
+	out->body = event_log_body(record, settings.node_name);
+}
+
+static bool namespace_is_going(const struct rest_reply *reply)
+{
+	return reply->code == 404 || rest_status_has_cause(reply->status, "reason", "NamespaceTerminating");
+}
+
+/* Returns whether the record needs another write. */
+static bool take_reply(struct event_record *record, const struct rest_reply *reply)
+{
+	if (!reply->error) {
+		record->created = true;
+		return false;
+	}
+	/* The server has let it expire; or a create, whose answer was lost, did land. */
+	if (reply->code == (record->created ? 404 : 409)) {
+		record->created = !record->created;
+		return true;
+	}
+	if (reply->code && !namespace_is_going(reply) && log_is_due(&self.next_complaint_ms))
+		log_warn("cannot record Event %s/%s: %s", record->namespace, record->name, reply->error);
+	return !rest_is_refusal(reply);
+}
+
+static void on_reply(void *arg, const struct rest_reply *reply)
+{
+	(void)arg;
+	auto_free char *text = TAKE(self.in_flight);
+	struct event_record *record = map_get(&self.log.records, text);
+	bool again = record && take_reply(record, reply);
+	if (again)
+		map_put(&self.log.unsent, record->text, record);
+	else
+		self.backoff = (struct backoff){ 0 };
+	if (map_count(&self.log.unsent))
+		sender_ask(&self.sending, again ? rest_retry_ms(&self.backoff, reply) : 0);
+}
+
+static void expire(void *arg)
+{
+	if (event_log_expire(&self.log, clock_ms()))
+		loop_timer_in(&self.expiry, EVENT_REFILL_MS, expire, arg);
+}
+
+void events_on_message(const struct msg *m)
+{
+	auto_json json *message = msg_json(m);
+	if (!message)
+		return;
+	int r = event_log_add(&self.log, message, clock_ms(), clock_wall_ns());
+	if (r == -EINVAL)
+		log_warn("dropped a message: EVENT from a %s is malformed", role_name(m->from));
+	if (r == 0 && self.sending.state == SENDING_IDLE)
+		sender_ask(&self.sending, 0);
+	if (!loop_timer_running(&self.expiry))
+		loop_timer_in(&self.expiry, EVENT_KEEP_MS, expire, NULL);
+}

@@ -1,0 +1,12 @@
+/*
+ * lease.h - the node's heartbeat
+ *
+ * The Lease is renewed every quarter of settings.lease_seconds, and created if
+ * it is missing. It takes no turn at the sender, so nothing can hold it up.
+ */
+#pragma once
+
+#include "proto/ipc.h"
+
+/* The LEASE message. Renewing goes on if the nodeworker does not. */
+void lease_on_message(const struct msg *m);

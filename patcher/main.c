@@ -1,0 +1,79 @@
+/*
+ * podvisor-patcher - makes every write to the API server
+ *
+ *	podvisor-patcher --run-dir=DIR
+ */
+#include "base/clock.h"
+#include "base/log.h"
+#include "patcher/events.h"
+#include "patcher/lease.h"
+#include "patcher/requests.h"
+#include "patcher/sender.h"
+#include "patcher/targets.h"
+#include "proto/role.h"
+#include "proto/settings.h"
+
+#define FLUSH_MS SECONDS(2)
+#define FLUSH_CHECK_MS 10
+
+static void on_message(struct peer *peer, const struct msg *m)
+{
+	switch (m->type) {
+	case MSG_STATUS:
+		targets_on_status(peer, m);
+		break;
+	case MSG_DELETE:
+		targets_on_delete(peer, m);
+		break;
+	case MSG_REQUEST:
+		requests_on_message(peer, m);
+		break;
+	case MSG_EVENT:
+		events_on_message(m);
+		break;
+	case MSG_LEASE:
+		lease_on_message(m);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_down(struct peer *peer)
+{
+	targets_on_down(peer);
+	requests_on_down(peer);
+}
+
+static struct loop_timer flush_timer;
+static int64_t flush_end_ms;
+
+static void check_flushed(void *arg)
+{
+	if (clock_ms() + FLUSH_CHECK_MS < flush_end_ms && sender_has_work(flush_end_ms))
+		loop_timer_in(&flush_timer, FLUSH_CHECK_MS, check_flushed, arg);
+	else
+		loop_quit(0);
+}
+
+/* A second SIGTERM cuts this short. */
+static int flush(void)
+{
+	flush_end_ms = clock_ms() + FLUSH_MS;
+	loop_timer_in(&flush_timer, FLUSH_CHECK_MS, check_flushed, NULL);
+	return loop_run();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct ipc_handlers handlers = { .message = on_message, .down = on_down };
+	(void)argc;
+	role_start(argv, "patcher", ROLE_PATCHER, "patcher");
+	sender_init(settings.api_qps, settings.api_burst);
+	struct err e;
+	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||
+	    ipc_listen(&handlers, &e) < 0)
+		log_fatal("%s", e.text);
+	loop_run();
+	return flush();
+}

@@ -1,0 +1,111 @@
+#include "patcher/requests.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "patcher/sender.h"
+
+struct pending {
+	char *key; /* in the map */
+	struct peer *peer;
+	char *id;
+	json *message;
+	struct sending sending;
+};
+
+static struct map pendings;
+
+static void pending_free(struct pending *p)
+{
+	if (!p)
+		return;
+	map_take(&pendings, p->key);
+	sender_cancel(&p->sending);
+	json_release(&p->message);
+	free(p->key);
+	free(p->id);
+	free(p);
+}
+
+static void send_error(struct peer *peer, const char *id, int code, const char *error)
+{
+	auto_json json *answer = json_new_object();
+	json_put_int(answer, "code", code);
+	json_put_str(answer, "error", error);
+	ipc_send(peer, MSG_REPLY, id, answer);
+}
+
+static void send_body(const struct pending *p, const struct rest_reply *reply)
+{
+	struct err e;
+	auto_json json *answer = json_new_object();
+	json_put_int(answer, "code", reply->code);
+	json *body = json_put(answer, "body", json_parse(reply->body, reply->len, &e));
+	if (!body)
+		send_error(p->peer, p->id, 0, "the reply is not JSON");
+	else if (strlen(json_text(answer)) > IPC_BODY_MAX)
+		send_error(p->peer, p->id, 0, "the reply is too large");
+	else
+		ipc_send(p->peer, MSG_REPLY, p->id, answer);
+}
+
+static void on_reply(void *arg, const struct rest_reply *reply)
+{
+	struct pending *p = arg;
+	/* A success that was cut short is no answer. */
+	if (reply->error)
+		send_error(p->peer, p->id, reply->code < 300 ? 0 : reply->code, reply->error);
+	else
+		send_body(p, reply);
+	pending_free(p);
+}
+
+static void compose(void *arg, struct outgoing *out)
+{
+	const struct pending *p = arg;
+	*out = (struct outgoing){ .method = json_str(p->message, "method"),
+				  .content_type = json_str(p->message, "contentType"),
+				  .path = xstrdup(json_str(p->message, "path")),
+				  .body = json_object_get(json_key(p->message, "body")) };
+}
+
+static bool is_made_of(const char *text, const char *allowed)
+{
+	return text && *text && !text[strspn(text, allowed)];
+}
+
+static bool is_well_formed(json *message)
+{
+	const char *type = json_str(message, "contentType");
+	return is_made_of(json_str(message, "method"), "ABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
+	       rest_path_is_valid(json_str(message, "path")) &&
+	       (!type || is_made_of(type, "abcdefghijklmnopqrstuvwxyz0123456789/+-."));
+}
+
+void requests_on_message(struct peer *peer, const struct msg *m)
+{
+	auto_free char *key = xasprintf("%p %s", (void *)peer, m->key);
+	pending_free(map_get(&pendings, key));
+	auto_json json *message = msg_json(m);
+	if (!is_well_formed(message)) {
+		send_error(peer, m->key, 0, "the request has no valid method, path or content type");
+		return;
+	}
+	struct pending *p = xcalloc(1, sizeof(*p));
+	*p = (struct pending){ .key = TAKE(key),
+			       .peer = peer,
+			       .id = xstrdup(m->key),
+			       .message = TAKE(message),
+			       .sending = { .compose = compose, .on_reply = on_reply, .arg = p } };
+	map_put(&pendings, p->key, p);
+	sender_ask(&p->sending, 0);
+}
+
+void requests_on_down(const struct peer *peer)
+{
+	map_each(&pendings, struct pending, p)
+		if (p->peer == peer)
+			pending_free(p);
+}

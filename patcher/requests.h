@@ -1,0 +1,15 @@
+/*
+ * requests.h - single requests on behalf of a worker
+ *
+ * Each is tried once and answered once. Bodies may hold tokens, so neither
+ * they nor the server's complaints about them are logged.
+ */
+#pragma once
+
+#include "proto/ipc.h"
+
+/* The REQUEST message. One with the id of an unanswered request takes its place. */
+void requests_on_message(struct peer *peer, const struct msg *m);
+
+/* Abandon this peer's requests. */
+void requests_on_down(const struct peer *peer);

@@ -1,0 +1,49 @@
+/*
+ * sender.h - taking turns at the API server
+ *
+ * A token bucket limits the rate of requests, and at most 32 are in flight. A
+ * request is composed only when its turn comes, so it carries the newest facts.
+ * Background work goes last and leaves half of the bucket to the rest.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/loop.h"
+#include "kube/rest.h"
+
+#define STRATEGIC_MERGE_PATCH "application/strategic-merge-patch+json"
+#define MERGE_PATCH "application/merge-patch+json"
+
+/* The sender frees path and body. */
+struct outgoing {
+	const char *method, *content_type;
+	char *path;
+	json *body;
+};
+
+/* One source of requests, which go one at a time. Zero it, and set the first four. */
+struct sending {
+	bool background;
+	/* Its turn has come. It must not call the sender. Leaving the path NULL sends nothing. */
+	void (*compose)(void *arg, struct outgoing *out);
+	void (*on_reply)(void *arg, const struct rest_reply *reply);
+	void *arg;
+
+	enum { SENDING_IDLE, SENDING_DELAYED, SENDING_QUEUED, SENDING_IN_FLIGHT } state;
+	TAILQ_ENTRY(sending) link;
+	struct loop_timer delay;
+	struct rest_call *call;
+};
+
+/* A qps of 0 means no limit. */
+void sender_init(int64_t qps, int64_t burst);
+
+/* Ask for a turn after delay_ms, which replaces an earlier delay. Does nothing if queued or in flight. */
+void sender_ask(struct sending *s, int64_t delay_ms);
+
+/* Make it idle. A request in flight is abandoned, and may still land. */
+void sender_cancel(struct sending *s);
+
+/* Whether anything is in flight, queued, or delayed until before until_ms. */
+bool sender_has_work(int64_t until_ms);

@@ -1,0 +1,373 @@
+/*
+ * Every event updates a target's facts and then calls settle(), which alone
+ * decides what follows from them: answers, a request, or the target's end.
+ */
+#include "patcher/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "patcher/copies.h"
+#include "patcher/ledger.h"
+#include "patcher/sender.h"
+
+#define REFUSED_FIRST_MS SECONDS(1)
+#define REFUSED_CAP_MS SECONDS(60)
+#define INVALID_TRIES 3 /* after which a status no longer holds the deletion back */
+#define REPAIR_FIRST_MS 100
+#define REPAIR_CAP_MS SECONDS(10)
+#define REPAIR_CALM_MS SECONDS(30)
+#define FEED_LAG_MS SECONDS(5)  /* how far a feed may trail the server, */
+#define FEED_SKEW_MS SECONDS(1) /* and the supervisor's feed */
+
+struct target {
+	char *uid, *path;
+	struct copies *copies;
+	int64_t known_since_ms;
+
+	struct peer *peer; /* who spoke of it last, while connected */
+	int64_t serial;
+	bool status_unanswered, delete_unanswered;
+
+	struct ledger ledger;
+	bool copy_is_news;
+	enum { DELETION_NONE, DELETION_WANTED, DELETION_DONE } deletion;
+	bool gone;
+
+	struct sending sending;
+	bool sent_delete;
+	bool server_is_busy; /* the present delay is the server's due, whatever we have to say */
+	struct backoff failures, refusals, repairs;
+	unsigned invalid_count;
+	int64_t repaired_ms, next_complaint_ms;
+	struct loop_timer feed_lag, expiry;
+};
+
+static struct map targets; /* by UID */
+
+static void target_free(void *arg)
+{
+	struct target *t = arg;
+	log_debug("done with %s (%s)", t->path, t->uid);
+	map_take(&targets, t->uid);
+	sender_cancel(&t->sending);
+	loop_timer_stop(&t->feed_lag);
+	loop_timer_stop(&t->expiry);
+	copies_release(t->copies);
+	ledger_free(&t->ledger);
+	free(t->uid);
+	free(t->path);
+	free(t);
+}
+
+/* Deciding. */
+
+static bool needs_delete(const struct target *t)
+{
+	return !t->gone && t->deletion == DELETION_WANTED &&
+	       (!t->ledger.owed || t->invalid_count >= INVALID_TRIES);
+}
+
+static bool needs_request(const struct target *t)
+{
+	return !t->gone && (t->ledger.owed || needs_delete(t));
+}
+
+static void answer(struct target *t)
+{
+	if (t->status_unanswered && (t->gone || !t->ledger.owed)) {
+		auto_json json *body = json_new_object();
+		json_put_int(body, "serial", t->serial);
+		ipc_send(t->peer, MSG_STATUS_DONE, t->uid, body);
+		t->status_unanswered = false;
+	}
+	if (t->delete_unanswered && (t->gone || t->deletion == DELETION_DONE)) {
+		ipc_send(t->peer, MSG_DELETE_DONE, t->uid, NULL);
+		t->delete_unanswered = false;
+	}
+}
+
+/* An object that has gone is remembered while its worker is connected, to answer that at no cost. */
+static void consider_ending(struct target *t)
+{
+	if (t->peer || t->sending.state != SENDING_IDLE) {
+		loop_timer_stop(&t->expiry);
+	} else if (t->gone || !t->copies) {
+		target_free(t);
+	} else if (!copies_lack(t->copies, t->uid)) {
+		loop_timer_stop(&t->expiry);
+	} else if (!loop_timer_running(&t->expiry)) {
+		loop_timer_in(&t->expiry, FEED_LAG_MS, target_free, t);
+	}
+}
+
+/* May free the target. */
+static void settle(struct target *t)
+{
+	answer(t);
+	if (t->sending.state == SENDING_IN_FLIGHT)
+		return;
+	if (!needs_request(t))
+		sender_cancel(&t->sending);
+	else if (t->sending.state == SENDING_IDLE)
+		sender_ask(&t->sending, 0);
+	consider_ending(t);
+}
+
+/* There is something new to send, which need not serve the delay that the old has earned. */
+static void hurry(struct target *t)
+{
+	if (t->sending.state == SENDING_DELAYED && !t->server_is_busy)
+		sender_cancel(&t->sending);
+}
+
+/* The server's copy. */
+
+/* The first repair is made at once; a tug of war with another writer slows down. */
+static int64_t repair_delay_ms(struct target *t)
+{
+	bool calm = !t->repaired_ms || clock_ms() - t->repaired_ms > REPAIR_CALM_MS;
+	t->repaired_ms = clock_ms();
+	if (!calm)
+		return backoff_next(&t->repairs, REPAIR_FIRST_MS, REPAIR_CAP_MS);
+	t->repairs = (struct backoff){ 0 };
+	return 0;
+}
+
+static void on_feed_lag(void *arg);
+
+static void compare_with_copy(struct target *t)
+{
+	if (t->sending.state == SENDING_IN_FLIGHT || !t->ledger.stated)
+		return;
+	auto_json json *copy = copies_parse(t->copies, t->uid);
+	if (!ledger_is_ahead_of(&t->ledger, copy))
+		loop_timer_stop(&t->feed_lag);
+	else if (t->copy_is_news)
+		loop_timer_in(&t->feed_lag, FEED_LAG_MS, on_feed_lag, t);
+	t->copy_is_news = false;
+
+	bool was_owed = t->ledger.owed;
+	ledger_compare(&t->ledger, copy);
+	if (was_owed || !t->ledger.owed)
+		return;
+	log_debug("%s: someone else has changed our part of the status", t->path);
+	if (t->sending.state == SENDING_IDLE)
+		sender_ask(&t->sending, repair_delay_ms(t));
+}
+
+static void on_feed_lag(void *arg)
+{
+	struct target *t = arg;
+	ledger_forget_version(&t->ledger);
+	compare_with_copy(t);
+	settle(t);
+}
+
+static void on_copy_changed(const char *uid)
+{
+	struct target *t = map_get(&targets, uid);
+	if (!t)
+		return;
+	t->gone = false; /* an object may leave a selector and come back */
+	t->copy_is_news = true;
+	compare_with_copy(t);
+	settle(t);
+}
+
+static void on_copy_gone(const char *uid)
+{
+	struct target *t = map_get(&targets, uid);
+	if (!t)
+		return;
+	t->gone = true;
+	settle(t);
+}
+
+static void on_copies_synced(void)
+{
+	map_each(&targets, struct target, t)
+		settle(t);
+}
+
+/* Requests. */
+
+static void compose(void *arg, struct outgoing *out)
+{
+	struct target *t = arg;
+	t->server_is_busy = false;
+	t->sent_delete = needs_delete(t);
+	if (t->sent_delete) {
+		*out = (struct outgoing){ "DELETE", NULL, xstrdup(t->path), json_new_object() };
+		json_put_int(out->body, "gracePeriodSeconds", 0);
+		json_put_str(json_put_object(out->body, "preconditions"), "uid", t->uid);
+		return;
+	}
+	loop_timer_stop(&t->feed_lag);
+	*out = (struct outgoing){ "PATCH", STRATEGIC_MERGE_PATCH, xasprintf("%s/status", t->path),
+				  ledger_patch(&t->ledger, t->uid) };
+}
+
+static bool means_gone(const struct target *t, const struct rest_reply *reply)
+{
+	/* Without a Status, the answer is some proxy's and says nothing about the object. */
+	if (reply->status && (reply->code == 404 || (reply->code == 409 && t->sent_delete)))
+		return true;
+	if (reply->code == 422 && rest_status_has_cause(reply->status, "field", "metadata.uid"))
+		return true;
+	/* A node is forbidden to touch a namesake that runs elsewhere, and is not told why. */
+	return rest_is_refusal(reply) && copies_lack(t->copies, t->uid) &&
+	       clock_ms() - t->known_since_ms >= FEED_SKEW_MS;
+}
+
+static void on_success(struct target *t, const struct rest_reply *reply)
+{
+	t->failures = t->refusals = (struct backoff){ 0 };
+	if (t->sent_delete) {
+		t->deletion = DELETION_DONE;
+		return;
+	}
+	struct err e;
+	auto_json json *object = json_parse(reply->body, reply->len, &e);
+	ledger_confirm(&t->ledger, object);
+	t->invalid_count = 0;
+}
+
+static void on_refusal(struct target *t, const struct rest_reply *reply)
+{
+	if (log_is_due(&t->next_complaint_ms))
+		log_warn("the API server refuses the %s of %s: %s", t->sent_delete ? "deletion" : "status",
+			 t->path, reply->error);
+	if (!t->sent_delete) {
+		if (!t->ledger.sent_newest)
+			return;
+		t->invalid_count += reply->code == 400 || reply->code == 413 || reply->code == 422;
+		if (needs_delete(t))
+			return;
+	}
+	sender_ask(&t->sending,
+		   backoff_jitter(backoff_next(&t->refusals, REFUSED_FIRST_MS, REFUSED_CAP_MS), 10));
+}
+
+static void on_failure(struct target *t, const struct rest_reply *reply)
+{
+	static int64_t next_for_all_ms;
+	if (reply->code && log_is_due(&next_for_all_ms))
+		log_warn("cannot write to %s, and will keep trying: %s", t->path, reply->error);
+	t->server_is_busy = true;
+	sender_ask(&t->sending, rest_retry_ms(&t->failures, reply));
+}
+
+static void on_reply(void *arg, const struct rest_reply *reply)
+{
+	struct target *t = arg;
+	log_debug("%s %s: %s", t->sent_delete ? "DELETE" : "PATCH", t->path,
+		  reply->error ? reply->error : "done");
+	if (!reply->error)
+		on_success(t, reply);
+	else if (t->gone || means_gone(t, reply))
+		t->gone = true;
+	else if (rest_is_refusal(reply))
+		on_refusal(t, reply);
+	else
+		on_failure(t, reply);
+	if (t->copy_is_news)
+		compare_with_copy(t);
+	settle(t);
+}
+
+/* Messages. */
+
+static struct target *target_new(const char *uid, const char *path)
+{
+	struct target *t = xcalloc(1, sizeof(*t));
+	*t = (struct target){ .uid = xstrdup(uid),
+			      .path = xstrdup(path),
+			      .known_since_ms = clock_ms(),
+			      .sending = { .compose = compose, .on_reply = on_reply, .arg = t } };
+	map_put(&targets, uid, t);
+	return t;
+}
+
+static void set_peer(struct target *t, struct peer *peer)
+{
+	if (t->peer != peer)
+		t->status_unanswered = t->delete_unanswered = false;
+	t->peer = peer;
+}
+
+static bool is_well_formed(const struct msg *m, json *body)
+{
+	const char *path = json_str(body, "path"), *query = json_str(body, "query");
+	if (!*m->key || !rest_path_is_valid(path) || strchr(path, '?') ||
+	    (query && !rest_path_is_valid(query)))
+		return false;
+	return m->type != MSG_STATUS || (json_object_is_type(json_key(body, "status"), json_type_object) &&
+					 json_int(body, "serial", 0) > 0);
+}
+
+/* The target that a message is about, or NULL if the message is to be dropped. */
+static struct target *target_of(struct peer *peer, const struct msg *m, json *body)
+{
+	static const struct copies_handlers on_copies = { on_copy_changed, on_copy_gone, on_copies_synced };
+	if (!body)
+		return NULL;
+	if (!is_well_formed(m, body)) {
+		log_warn("dropped a message: %s from a %s is malformed", msg_name(m->type),
+			 role_name(m->from));
+		return NULL;
+	}
+	struct target *t = map_get(&targets, m->key);
+	if (!t)
+		t = target_new(m->key, json_str(body, "path"));
+	if (!t->copies && json_str(body, "query"))
+		t->copies = copies_use(json_str(body, "query"), &on_copies);
+	set_peer(t, peer);
+	return t;
+}
+
+void targets_on_status(struct peer *peer, const struct msg *m)
+{
+	auto_json json *body = msg_json(m);
+	struct target *t = target_of(peer, m, body);
+	if (!t)
+		return;
+	t->serial = json_int(body, "serial", 0);
+	t->status_unanswered = true;
+	if (ledger_state(&t->ledger, json_key(body, "status"))) {
+		t->refusals = (struct backoff){ 0 };
+		t->invalid_count = 0;
+		hurry(t);
+		compare_with_copy(t);
+	}
+	settle(t);
+}
+
+void targets_on_delete(struct peer *peer, const struct msg *m)
+{
+	auto_json json *body = msg_json(m);
+	struct target *t = target_of(peer, m, body);
+	if (!t)
+		return;
+	t->delete_unanswered = true;
+	if (t->deletion == DELETION_NONE) {
+		t->deletion = DELETION_WANTED;
+		t->refusals = (struct backoff){ 0 };
+		hurry(t);
+	}
+	settle(t);
+}
+
+void targets_on_down(const struct peer *peer)
+{
+	map_each(&targets, struct target, t) {
+		if (t->peer != peer)
+			continue;
+		set_peer(t, NULL);
+		settle(t);
+	}
+}

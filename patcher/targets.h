@@ -1,0 +1,17 @@
+/*
+ * targets.h - the objects whose status we keep, and which we delete
+ *
+ * Each has at most one request in flight, which carries the newest status or,
+ * once that has landed, the deletion. Its status is kept as stated, even after
+ * the worker has exited, until the object is gone.
+ */
+#pragma once
+
+#include "proto/ipc.h"
+
+/* The STATUS and DELETE messages. */
+void targets_on_status(struct peer *peer, const struct msg *m);
+void targets_on_delete(struct peer *peer, const struct msg *m);
+
+/* Nothing more is said to this peer. What it stated still holds. */
+void targets_on_down(const struct peer *peer);
