@@ -7,7 +7,8 @@
  * subscribes again and reports what changed or vanished meanwhile.
  *
  * Objects are kept as text, which is several times smaller than a tree. They
- * have apiVersion and kind, and no managedFields.
+ * have apiVersion and kind, and no managedFields. One that is too deep or too
+ * large is there all the same, but does not parse.
  */
 #pragma once
 
@@ -43,7 +44,7 @@ const char *feed_error(const struct feed *feed);
 /* Every struct feed_object, by UID. */
 const struct map *feed_objects(const struct feed *feed);
 
-/* A new tree; NULL if object is NULL. */
+/* A new tree; NULL if object is NULL or does not parse. */
 json *feed_parse(const struct feed_object *object);
 
 /* "<collection>?fieldSelector=<field>=<value>", escaped, for the caller to free. */

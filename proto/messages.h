@@ -36,7 +36,7 @@ enum role { ROLE_SUPERVISOR, ROLE_WATCHER, ROLE_PATCHER, ROLE_NODEWORKER, ROLE_W
 	X(SYNCED,       R(WATCHER),    R_ANY,         FACT) \
 	/* Key: subscription. {error}: why the last list or watch failed; it is being retried. */ \
 	X(WATCH_ERROR,  R(WATCHER),    R_ANY,         FACT) \
-	/* Key: uid. The worker's object, or empty when it is gone. */ \
+	/* Key: the query that finds it. The worker's object, or empty when it is gone. */ \
 	X(MANIFEST,     R(SUPERVISOR), R(WORKER),     FACT) \
 	/* Key: uid. {generation, removed}: the worker is about to exit, its work done. */ \
 	X(WORKER_DONE,  R(WORKER),     R(SUPERVISOR), FACT) \
@@ -44,7 +44,7 @@ enum role { ROLE_SUPERVISOR, ROLE_WATCHER, ROLE_PATCHER, ROLE_NODEWORKER, ROLE_W
 	X(STATUS,       R_ACTOR,       R(PATCHER),    FACT) \
 	/* Key: uid. {serial}: the server holds that status, or the object is gone. */ \
 	X(STATUS_DONE,  R(PATCHER),    R_ACTOR,       FACT) \
-	/* Key: uid. {path}: delete it with no grace, after its status has landed. */ \
+	/* Key: uid. {path, query}: delete it with no grace, after its status has landed. */ \
 	X(DELETE,       R(WORKER),     R(PATCHER),    FACT) \
 	/* Key: uid. Empty. */ \
 	X(DELETE_DONE,  R(PATCHER),    R(WORKER),     FACT) \

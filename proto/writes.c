@@ -38,6 +38,14 @@ static void send_field(enum msg_type type, const char *key, const char *field, c
 	ipc_send(self.patcher, type, key, body);
 }
 
+static void send_delete(void)
+{
+	auto_json json *body = json_new_object();
+	json_put_str(body, "path", self.path);
+	json_put_str(body, "query", self.query);
+	ipc_send(self.patcher, MSG_DELETE, self.uid, body);
+}
+
 static void on_up(struct peer *peer)
 {
 	if (self.node_uid)
@@ -45,7 +53,7 @@ static void on_up(struct peer *peer)
 	if (self.status && !self.deleted)
 		send_status();
 	if (self.deleting && !self.deleted)
-		send_field(MSG_DELETE, self.uid, "path", self.path);
+		send_delete();
 	map_each(&self.requests, struct request, request)
 		ipc_send(peer, MSG_REQUEST, request->id, request->message);
 }
@@ -118,7 +126,7 @@ bool writes_status_landed(void)
 void writes_delete(void)
 {
 	if (!self.deleting && peer_is_up(patcher()))
-		send_field(MSG_DELETE, self.uid, "path", self.path);
+		send_delete();
 	self.deleting = true;
 }
 
