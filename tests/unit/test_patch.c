@@ -1,0 +1,239 @@
+/* The patch builder and the ledger, against a model of the server's strategic merge. */
+#include "patcher/patch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "patcher/ledger.h"
+#include "tests/unit/property.h"
+
+/* JSON written with single quotes. */
+static json *parse(const char *quoted)
+{
+	auto_free char *text = xstrdup(quoted);
+	for (char *at = text; (at = strchr(at, '\''));)
+		*at = '"';
+	struct err e;
+	json *value = json_parse(text, strlen(text), &e);
+	assert_non_null(value);
+	return value;
+}
+
+static void merge(json *object, json *patch);
+
+static void merge_list(json *list, json *patch, const char *key)
+{
+	if (json_find(patch, "$patch", "replace"))
+		json_object_array_del_idx(list, 0, json_count(list));
+	json_each(patch, item) {
+		if (json_key(item, "$patch"))
+			continue;
+		json *old = json_find(list, key, json_str(item, key));
+		merge(old ? old : json_push(list, json_new_object()), item);
+	}
+}
+
+static void merge(json *object, json *patch)
+{
+	json_each_key(patch, entry) {
+		if (!entry.value)
+			json_object_object_del(object, entry.key);
+		else if (text_equal(entry.key, "conditions"))
+			merge_list(json_put_array(object, entry.key), entry.value, "type");
+		else if (text_equal(entry.key, "podIPs"))
+			merge_list(json_put_array(object, entry.key), entry.value, "ip");
+		else if (json_object_is_type(entry.value, json_type_object))
+			merge(json_put_object(object, entry.key), entry.value);
+		else
+			json_put(object, entry.key, json_copy(entry.value));
+	}
+}
+
+static void maybe_put(json *object, const char *key, bool may_be_null)
+{
+	if (property_chance(60))
+		json_put_str(object, key, property_chance(80) ? "a" : "b");
+	else if (may_be_null && property_chance(30))
+		json_put(object, key, NULL);
+}
+
+static void add_condition(json *status, const char *type)
+{
+	json *condition = json_push(json_put_array(status, "conditions"), json_new_object());
+	json_put_str(condition, "type", type);
+	maybe_put(condition, "status", false);
+	maybe_put(condition, "reason", false);
+}
+
+static json *random_status(bool is_stated)
+{
+	json *status = json_new_object();
+	maybe_put(status, "phase", is_stated);
+	if (property_chance(40))
+		maybe_put(json_put_object(status, "info"), "version", is_stated);
+	if (!is_stated)
+		add_condition(status, "Foreign");
+	if (property_chance(50))
+		add_condition(status, "Ready");
+	for (size_t left = property_below(3); left; left--)
+		json_put_format(json_push(json_put_array(status, "podIPs"), json_new_object()), "ip", "%zu",
+				left);
+	if (property_chance(30))
+		maybe_put(json_push(json_put_array(status, "containers"), json_new_object()), "state", false);
+	return status;
+}
+
+static json *patched(json *held, json *stated)
+{
+	auto_json json *patch = patch_build("uid", stated);
+	assert_string_equal(json_str(patch, "metadata.uid"), "uid");
+	json *result = json_copy(held);
+	merge(result, json_key(patch, "status"));
+	return result;
+}
+
+static json *condition_of(json *status, const char *type)
+{
+	return json_find(json_key(status, "conditions"), "type", type);
+}
+
+TEST(a_status_is_held_exactly_when_its_patch_changes_nothing)
+{
+	property_rounds(5000) {
+		auto_json json *stated = random_status(true);
+		auto_json json *before = random_status(false);
+		auto_json json *after = patched(before, stated);
+		assert_int_equal(patch_is_held(stated, before), json_object_equal(before, after));
+		assert_true(patch_is_held(stated, after));
+	}
+}
+
+TEST(a_patch_replaces_our_lists_and_reasons_and_keeps_foreign_conditions)
+{
+	property_rounds(2000) {
+		auto_json json *stated = random_status(true);
+		auto_json json *before = random_status(false);
+		auto_json json *after = patched(before, stated);
+		assert_true(
+			json_object_equal(condition_of(before, "Foreign"), condition_of(after, "Foreign")));
+		json *ips = json_key(json_key(stated, "podIPs") ? stated : before, "podIPs");
+		assert_true(json_object_equal(json_key(after, "podIPs"), ips));
+		json *ready = condition_of(condition_of(stated, "Ready") ? stated : before, "Ready");
+		assert_true(text_equal(json_str(condition_of(after, "Ready"), "reason"),
+				       json_str(ready, "reason")));
+	}
+}
+
+static bool is_held(const char *stated_text, const char *held_text)
+{
+	auto_json json *stated = parse(stated_text);
+	auto_json json *held = parse(held_text);
+	return patch_is_held(stated, held);
+}
+
+TEST(the_way_go_prints_is_no_difference)
+{
+	assert_true(is_held("{'l':[{'a':1,'b':'','c':[]}]}", "{'l':[{'a':1,'lastState':{},'t':null}]}"));
+	assert_true(is_held("{'message':'','podIPs':[]}", "{}"));
+	assert_false(is_held("{'l':[{'state':{'running':{}}}]}", "{'l':[{'state':{'waiting':{}}}]}"));
+	assert_false(is_held("{'l':[{'started':false}]}", "{'l':[{}]}"));
+	assert_false(is_held("{'count':0}", "{}"));
+	assert_false(is_held("{'message':''}", "{'message':'old'}"));
+}
+
+static json *copy_at(int version, json *status)
+{
+	json *object = json_new_object();
+	json_put_format(json_put_object(object, "metadata"), "resourceVersion", "%d", version);
+	json_put(object, "status", json_copy(status));
+	return object;
+}
+
+/* A server that drops one field and rewrites another. It adds the new version to `history`. */
+static json *write_to(json *history, json *stated)
+{
+	size_t count = json_count(history);
+	auto_json json *status = patched(json_key(json_item(history, count - 1), "status"), stated);
+	json_object_object_del(status, "info");
+	if (json_str_is(status, "phase", "b"))
+		json_put_str(status, "phase", "B");
+	return json_push(history, copy_at(95 + (int)count, status));
+}
+
+static void write_stated(struct ledger *l, json *history, json *stated)
+{
+	ledger_state(l, stated);
+	json_object_put(ledger_patch(l, "uid"));
+	ledger_confirm(l, write_to(history, stated));
+}
+
+TEST(late_echoes_and_a_normalising_server_call_for_no_write)
+{
+	property_rounds(1000) {
+		struct ledger l = { 0 };
+		auto_json json *history = parse("[{'metadata':{'resourceVersion':'95'},'status':{}}]");
+		auto_json json *foreign = parse("{'conditions':[{'type':'Foreign','status':'x'}],'other':1}");
+		size_t shown = 0;
+		for (int step = 0; step < 10; step++) {
+			auto_json json *stated = random_status(true);
+			write_stated(&l, history, stated);
+			if (property_chance(30))
+				write_to(history, foreign);
+			shown += property_below(json_count(history) - shown);
+			ledger_compare(&l, json_item(history, shown));
+			assert_false(l.owed);
+		}
+		auto_json json *last = parse("{'phase':'b','info':{'version':'1'}}");
+		auto_json json *intruder = parse("{'phase':'c'}");
+		write_stated(&l, history, last);
+		ledger_compare(&l, write_to(history, intruder));
+		assert_true(l.owed);
+		ledger_free(&l);
+	}
+}
+
+TEST(no_copy_is_trusted_after_a_patch_without_an_answer)
+{
+	struct ledger l = { 0 };
+	auto_json json *first = parse("{'phase':'a'}");
+	auto_json json *second = parse("{'phase':'b'}");
+	auto_json json *copy = copy_at(1, first);
+	ledger_state(&l, first);
+	ledger_compare(&l, copy);
+	assert_false(l.owed);
+	ledger_state(&l, second);
+	json_object_put(ledger_patch(&l, "uid"));
+	ledger_state(&l, first);
+	ledger_compare(&l, copy);
+	assert_true(l.owed);
+	ledger_free(&l);
+}
+
+TEST(a_version_that_went_back_only_delays_a_repair)
+{
+	struct ledger l = { 0 };
+	auto_json json *history = parse("[{'status':{}}]");
+	auto_json json *stated = parse("{'phase':'a'}");
+	auto_json json *restored = copy_at(3, NULL);
+	write_stated(&l, history, stated);
+	ledger_compare(&l, restored);
+	assert_true(ledger_is_ahead_of(&l, restored) && !l.owed);
+	ledger_forget_version(&l);
+	ledger_compare(&l, restored);
+	assert_true(l.owed);
+	ledger_free(&l);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_status_is_held_exactly_when_its_patch_changes_nothing),
+		cmocka_unit_test(a_patch_replaces_our_lists_and_reasons_and_keeps_foreign_conditions),
+		cmocka_unit_test(the_way_go_prints_is_no_difference),
+		cmocka_unit_test(late_echoes_and_a_normalising_server_call_for_no_write),
+		cmocka_unit_test(no_copy_is_trusted_after_a_patch_without_an_answer),
+		cmocka_unit_test(a_version_that_went_back_only_delays_a_repair),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
