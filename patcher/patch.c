@@ -1,5 +1,4 @@
 /* The recursion here is bounded by JSON_MAX_DEPTH. */
-/* NOLINTBEGIN(misc-no-recursion) */
 #include "patcher/patch.h"
 
 #include "base/text.h"
@@ -150,4 +149,3 @@ json *patch_our_part(json *stated, json *held)
 	}
 	return part;
 }
-/* NOLINTEND(misc-no-recursion) */

@@ -21,8 +21,8 @@
 #define REPAIR_FIRST_MS 100
 #define REPAIR_CAP_MS SECONDS(10)
 #define REPAIR_CALM_MS SECONDS(30)
-#define FEED_LAG_MS SECONDS(5)  /* how far a feed may trail the server, */
-#define FEED_SKEW_MS SECONDS(1) /* and the supervisor's feed */
+#define FEED_LAG_MS SECONDS(5)  /* how far our feed may trail the server */
+#define FEED_SKEW_MS SECONDS(1) /* how far it may trail the supervisor's */
 
 struct target {
 	char *uid, *path;
@@ -94,15 +94,13 @@ static void answer(struct target *t)
 /* An object that has gone is remembered while its worker is connected, to answer that at no cost. */
 static void consider_ending(struct target *t)
 {
-	if (t->peer || t->sending.state != SENDING_IDLE) {
-		loop_timer_stop(&t->expiry);
-	} else if (t->gone || !t->copies) {
+	bool at_rest = !t->peer && t->sending.state == SENDING_IDLE;
+	if (at_rest && (t->gone || !t->copies))
 		target_free(t);
-	} else if (!copies_lack(t->copies, t->uid)) {
+	else if (!at_rest || !copies_lack(t->copies, t->uid))
 		loop_timer_stop(&t->expiry);
-	} else if (!loop_timer_running(&t->expiry)) {
+	else if (!loop_timer_running(&t->expiry))
 		loop_timer_in(&t->expiry, FEED_LAG_MS, target_free, t);
-	}
 }
 
 /* May free the target. */
@@ -220,8 +218,9 @@ static bool means_gone(const struct target *t, const struct rest_reply *reply)
 	if (reply->code == 422 && rest_status_has_cause(reply->status, "field", "metadata.uid"))
 		return true;
 	/* A node is forbidden to touch a namesake that runs elsewhere, and is not told why. */
+	int64_t patience_ms = reply->code == 403 ? FEED_SKEW_MS : FEED_LAG_MS;
 	return rest_is_refusal(reply) && copies_lack(t->copies, t->uid) &&
-	       clock_ms() - t->known_since_ms >= FEED_SKEW_MS;
+	       clock_ms() - t->known_since_ms >= patience_ms;
 }
 
 static void on_success(struct target *t, const struct rest_reply *reply)
