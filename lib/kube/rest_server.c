@@ -1,7 +1,6 @@
 #include "kube/rest_server.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,9 +96,7 @@ static int read_token(struct rest_server *s, struct err *e)
 	int r = file_read(AT_FDCWD, s->config.token_file, TOKEN_MAX, &text, e);
 	if (r < 0)
 		return r;
-	while (text.len && isspace((unsigned char)text.data[text.len - 1]))
-		text.data[--text.len] = '\0';
-	const char *token = buf_str(&text) + strspn(buf_str(&text), " \t\r\n");
+	auto_free char *token = text_trimmed(buf_str(&text));
 	if (!token_is_valid(token))
 		return err_msg(e, -EINVAL, "%s: a token is one line of printable ASCII",
 			       s->config.token_file);
