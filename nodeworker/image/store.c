@@ -1,0 +1,98 @@
+#include "nodeworker/image/store.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "nodeworker/image/digest.h"
+
+static int check_format(const char *path, struct err *e)
+{
+	auto_free char *file = xasprintf("%s/format", path);
+	if (!file_exists(AT_FDCWD, file))
+		return file_write(AT_FDCWD, file, STORE_FORMAT "\n", sizeof(STORE_FORMAT), 0600, FILE_DURABLE,
+				  e);
+	auto_free char *format = file_first_line(file);
+	if (!format)
+		return err_msg(e, -EIO, "cannot read %s", file);
+	if (!text_equal(format, STORE_FORMAT))
+		return err_msg(
+			e, -EPROTO,
+			"the image store %s has format \"%.32s\", and this podvisor knows only format %s: "
+			"run the release that wrote it, or drain the node and remove that directory",
+			path, format, STORE_FORMAT);
+	return 0;
+}
+
+static int open_parts(struct store *store, struct err *e)
+{
+	const struct {
+		const char *name;
+		int *fd;
+	} parts[] = { { "layers", &store->layers },
+		      { "blobs", &store->blobs },
+		      { "records", &store->records },
+		      { "references", &store->references },
+		      { "drafts", &store->drafts } };
+	for (size_t i = 0; i < COUNT(parts); i++) {
+		auto_free char *path = xasprintf("%s/%s", store->path, parts[i].name);
+		if (mkdir(path, 0700) == 0 || errno == EEXIST)
+			*parts[i].fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (*parts[i].fd < 0)
+			return err_set(e, -errno, "open %s", path);
+	}
+	return 0;
+}
+
+int store_open(struct store *store, const char *state_dir, struct err *e)
+{
+	*store = (struct store){ -1, -1, -1, -1, -1, xasprintf("%s/images", state_dir) };
+	/* Layers hold setuid programs and devices, which no user of the host may reach. */
+	int r = file_make_dirs(AT_FDCWD, store->path, 0700, e);
+	if (r == 0)
+		r = check_format(store->path, e);
+	if (r == 0)
+		r = open_parts(store, e);
+	if (r < 0)
+		store_close(store);
+	return r;
+}
+
+void store_close(struct store *store)
+{
+	close_if_open(&store->layers);
+	close_if_open(&store->blobs);
+	close_if_open(&store->records);
+	close_if_open(&store->references);
+	close_if_open(&store->drafts);
+	free(TAKE(store->path));
+}
+
+json *store_load_record(const struct store *store, const char *digest)
+{
+	auto_json json *record = NULL;
+	struct err e;
+	if (!digest_is_valid(digest) || json_load(store->records, digest_hex(digest), &record, &e) < 0)
+		return NULL;
+	json *layers = json_key(record, "layers");
+	json_each(layers, layer)
+		if (!text_is_name(json_str(layer, "")) || !file_exists(store->layers, json_str(layer, "")))
+			return NULL;
+	return json_item(layers, 0) ? TAKE(record) : NULL;
+}
+
+bool store_has_drafts(const struct store *store)
+{
+	auto_dir DIR *dir = store_list(store->drafts);
+	return dir && file_next_name(dir);
+}
+
+DIR *store_list(int dirfd)
+{
+	auto_close int fd = openat(dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	if (dir)
+		fd = -1;
+	return dir;
+}

@@ -1,0 +1,72 @@
+/*
+ * podvisor-puller - fetch and unpack one image, then exit
+ *
+ * The nodeworker starts it; image/pullers.h has what they say to each other.
+ * It has one thing to do, so it blocks, and it may be killed at any moment.
+ */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "nodeworker/puller/draft.h"
+#include "nodeworker/puller/pull.h"
+#include "proto/role.h"
+#include "proto/settings.h"
+
+#define REQUEST_MAX (4 << 20)
+
+static json *read_request(void)
+{
+	auto_buf struct buf text = { 0 };
+	struct err e;
+	int r = file_read_fd(STDIN_FILENO, REQUEST_MAX, &text);
+	if (r < 0)
+		log_fatal("read the request: %s", strerror(-r));
+	json *request = json_parse(text.data, text.len, &e);
+	if (!request)
+		log_fatal("read the request: %s", e.text);
+	return request;
+}
+
+static int pull(const struct store *store, json *request, json *reply, struct err *e)
+{
+	struct pull_request wanted = { .known_digest = json_str(request, "knownDigest"),
+				       .stall_ms = json_int(request, "stallMs", 0) };
+	struct digest digest;
+	int r = reference_parse(json_str_or(request, "image", ""), &wanted.ref, e);
+	if (r == 0)
+		r = pull_image(store, &wanted, &digest, e);
+	if (r == 0)
+		json_put_str(reply, "digest", digest.text);
+	return r;
+}
+
+static int serve(json *request, json *reply, struct err *e)
+{
+	struct store store;
+	int r = store_open(&store, settings.state_dir, e);
+	if (r < 0)
+		return r;
+	r = json_flag(request, "sweep", false) ? draft_sweep(&store, e) : pull(&store, request, reply, e);
+	store_close(&store);
+	return r;
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	role_prepare(argv, "puller");
+	auto_json json *request = read_request();
+	auto_json json *reply = json_new_object();
+	struct err e;
+	int r = serve(request, reply, &e);
+	if (json_flag(request, "sweep", false)) {
+		if (r < 0)
+			log_warn("%s", e.text);
+		return r < 0;
+	}
+	if (r < 0)
+		json_put_str(reply, "error", e.text);
+	const char *text = json_text(reply);
+	return file_write_all(STDOUT_FILENO, text, strlen(text)) < 0 || r < 0;
+}
