@@ -228,6 +228,9 @@ static void on_success(struct target *t, const struct rest_reply *reply)
 	t->failures = t->refusals = (struct backoff){ 0 };
 	if (t->sent_delete) {
 		t->deletion = DELETION_DONE;
+		/* An invalid status is no better now, and matters only if finalizers keep the object. */
+		if (t->invalid_count)
+			sender_ask(&t->sending, REFUSED_CAP_MS);
 		return;
 	}
 	struct err e;
