@@ -26,6 +26,7 @@ struct peer {
 		uint32_t awaited; /* the sequence number that ended it, or 0 while it is open */
 		bool flushes;
 	} batch;
+	unsigned flushes; /* waiting or under way; only the last one answers ipc_flush() */
 	loop_fn *on_flushed;
 	void *flushed_arg;
 };
@@ -93,6 +94,7 @@ void ipc_flush(struct peer *peer, loop_fn *fn, void *arg)
 {
 	peer->on_flushed = fn;
 	peer->flushed_arg = arg;
+	peer->flushes++;
 	ipc_send(peer, MSG_FLUSH, "", NULL);
 }
 
@@ -100,7 +102,8 @@ static void on_ack(struct peer *peer, uint32_t sequence)
 {
 	if (!sequence || sequence != peer->batch.awaited)
 		return;
-	loop_fn *flushed = peer->batch.flushes ? TAKE(peer->on_flushed) : NULL;
+	peer->flushes -= peer->batch.flushes;
+	loop_fn *flushed = peer->flushes ? NULL : TAKE(peer->on_flushed);
 	peer->batch = (struct batch){ 0 };
 	drain(peer);
 	if (flushed)
@@ -225,6 +228,10 @@ static void callee_closed(void *arg, uint32_t pipe)
 	if (!pipe || peer->pipe != pipe)
 		return;
 	peer->pipe = 0;
+	peer->flushes -= peer->batch.flushes;
+	peer->batch = (struct batch){ 0 };
+	/* Without those that were under way, the facts that wait would arrive out of order. */
+	outbox_drop_facts(&peer->outbox);
 	if (peer->handlers->down)
 		peer->handlers->down(peer);
 }
@@ -236,7 +243,6 @@ static void callee_opened(void *arg, uint32_t pipe)
 	if (!pid || peer->pipe == pipe)
 		return;
 	callee_closed(peer, peer->pipe);
-	bool flush_was_lost = peer->batch.flushes && peer->on_flushed;
 	peer->pipe = pipe;
 	peer->pid = pid;
 	transmit(peer, MSG_HELLO, self.name, 0);
@@ -245,8 +251,8 @@ static void callee_opened(void *arg, uint32_t pipe)
 	peer->batch = (struct batch){ .awaited = UINT32_MAX };
 	if (peer->handlers->up)
 		peer->handlers->up(peer);
-	if (flush_was_lost)
-		ipc_send(peer, MSG_FLUSH, "", NULL);
+	if (peer->on_flushed) /* it must cover what was just restated */
+		ipc_flush(peer, peer->on_flushed, peer->flushed_arg);
 	peer->batch.awaited = 0;
 	drain(peer);
 }

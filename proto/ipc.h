@@ -3,11 +3,13 @@
  *
  * Each role but the worker listens on <run dir>/<role>.sock. Others dial it,
  * and dial again whenever the connection breaks. What was under way then is
- * lost, so on `up` each side states its facts again.
+ * lost, with the facts that still waited, so on `up` each side states its facts
+ * again.
  *
  * Sending never waits: messages go in small batches, each acknowledged before
  * the next, and the rest stay in the peer's outbox (outbox.h). A message that
  * is malformed, or that the table does not allow, is logged and dropped.
+ * One far over the size limit is not even read: nng ends that connection.
  */
 #pragma once
 
@@ -37,7 +39,7 @@ struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers);
 void ipc_send(struct peer *peer, enum msg_type type, const char *key, json *body);
 void ipc_send_text(struct peer *peer, enum msg_type type, const char *key, const char *body, size_t len);
 
-/* Call fn once a dialled peer has handled all that was sent so far. One at a time; may never come. */
+/* Call fn, and no earlier one, once a dialled peer has handled all that was sent so far. May never come. */
 void ipc_flush(struct peer *peer, loop_fn *fn, void *arg);
 
 /* The body as a new object. If it is none, that is logged and the result is NULL. */

@@ -42,6 +42,13 @@ struct msg *outbox_take(struct outbox *box)
 	return &entry->msg;
 }
 
+void outbox_drop_facts(struct outbox *box)
+{
+	map_each(&box->waiting, struct entry, entry)
+		if (msg_is_fact(entry->msg.type))
+			free(map_take(&box->waiting, entry->slot));
+}
+
 void outbox_clear(struct outbox *box)
 {
 	map_clear(&box->waiting, free);

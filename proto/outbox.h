@@ -24,4 +24,5 @@ int outbox_put(struct outbox *box, const struct msg *m);
 /* The oldest message, for the caller to free(); or NULL. */
 struct msg *outbox_take(struct outbox *box);
 
+void outbox_drop_facts(struct outbox *box);
 void outbox_clear(struct outbox *box);
