@@ -241,10 +241,14 @@ int file_remove_tree(int dirfd, const char *path, struct err *e)
 {
 	auto_free char *head = xstrdup(path);
 	auto_free char *tail = xstrdup(path);
+	const char *name = basename(tail);
+	/* Each of these would empty a directory that the caller did not name. */
+	if (text_equal(name, ".") || text_equal(name, "..") || text_equal(name, "/"))
+		return err_set(e, -EINVAL, "remove \"%s\"", path);
 	auto_close int parent = openat(dirfd, dirname(head), O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (parent < 0)
 		return errno == ENOENT ? 0 : err_set(e, -errno, "remove %s", path);
-	int r = remove_entry(&(struct removal){ 0 }, parent, basename(tail), 0);
+	int r = remove_entry(&(struct removal){ 0 }, parent, name, 0);
 	if (r == -EBUSY)
 		return err_msg(e, r, "remove %s: something is still mounted there", path);
 	return r < 0 ? err_set(e, r, "remove %s", path) : 0;

@@ -58,6 +58,7 @@ const char *file_next_name(DIR *dir);
 
 /*
  * Remove path and all below it, however deep; absence is success. Follows no
- * symlink and never crosses a mount: it removes the rest and fails.
+ * symlink and never crosses a mount: it removes the rest and fails. A path
+ * that is empty or "/", or ends in "." or "..", is -EINVAL.
  */
 int file_remove_tree(int dirfd, const char *path, struct err *e);
