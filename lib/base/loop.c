@@ -93,13 +93,14 @@ void loop_timer_at(struct loop_timer *t, int64_t due_ms, loop_fn *fn, void *arg)
 
 void loop_timer_in(struct loop_timer *t, int64_t delay_ms, loop_fn *fn, void *arg)
 {
-	loop_timer_at(t, clock_ms() + delay_ms, fn, arg);
+	int64_t now = clock_ms();
+	loop_timer_at(t, delay_ms > INT64_MAX - now ? INT64_MAX : now + delay_ms, fn, arg);
 }
 
 static struct {
 	loop_fn *fn;
 	void *arg;
-} handlers[32];
+} handlers[NSIG];
 static struct loop_io signals;
 
 static void on_signal(void *arg)
