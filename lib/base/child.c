@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "base/file.h"
 
 #define OUTPUT_MAX (4 << 20)
+#define CODE_UNKNOWN 255 /* somebody else reaped it, or SIGCHLD is ignored */
 
 static _Noreturn void fail_in_child(const char *path)
 {
@@ -74,8 +76,7 @@ int child_code(int wait_status)
 static int reap(pid_t pid)
 {
 	int status = 0;
-	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	return child_code(status);
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? CODE_UNKNOWN : child_code(status);
 }
 
 static void on_ended(void *arg)
@@ -157,7 +158,8 @@ char *child_find(const char *name, const char *directories)
 	for (const char *dir = directories; dir && *dir;) {
 		size_t len = strcspn(dir, ":");
 		auto_free char *path = xasprintf("%.*s/%s", (int)len, dir, name);
-		if (len && access(path, X_OK) == 0)
+		struct stat st;
+		if (len && stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0)
 			return TAKE(path);
 		dir += len + (dir[len] == ':');
 	}
