@@ -30,10 +30,11 @@ struct stamp clock_format(int64_t wall_ns, int digits)
 {
 	struct stamp stamp;
 	struct tm tm;
-	time_t seconds = wall_ns / NS_PER_SECOND;
+	int fraction = (int)((wall_ns % NS_PER_SECOND + NS_PER_SECOND) % NS_PER_SECOND);
+	time_t seconds = wall_ns / NS_PER_SECOND - (wall_ns < 0 && fraction);
 	size_t len = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &tm));
 	if (digits) {
-		snprintf(stamp.text + len, sizeof(stamp.text) - len, ".%09d", (int)(wall_ns % NS_PER_SECOND));
+		snprintf(stamp.text + len, sizeof(stamp.text) - len, ".%09d", fraction);
 		len += 1 + (size_t)digits;
 	}
 	memcpy(stamp.text + len, "Z", 2);

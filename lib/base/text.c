@@ -86,14 +86,14 @@ static size_t character_at(const char *data, size_t len, uint32_t *point)
 
 void text_utf8_clean(struct buf *out, const char *data, size_t len)
 {
-	for (size_t at = 0; at < len;) {
+	for (size_t at = 0; at < len; at++) {
 		uint32_t point;
-		size_t size = character_at(data + at, len - at, &point);
-		if (size)
-			buf_add(out, data + at, size);
-		else
+		size_t start = at, size;
+		while (at < len && (size = character_at(data + at, len - at, &point)))
+			at += size;
+		buf_add(out, data + start, at - start);
+		if (at < len)
 			buf_puts(out, "\xef\xbf\xbd");
-		at += size ? size : 1;
 	}
 }
 
