@@ -81,22 +81,43 @@ static uint32_t escaped_unit(const char *text)
 	return (uint32_t)strtoul(digits, NULL, 16);
 }
 
-/* YAML has no escaped surrogate pairs, and no tabs around a document. */
+/* The length of a character at text that YAML forbids or takes for a line end, or 0. */
+static size_t awkward_character(const char *text, uint32_t *point)
+{
+	const unsigned char *byte = (const unsigned char *)text;
+	if (text_starts(text, "\u2028") || text_starts(text, "\u2029")) {
+		*point = 0x2000 | (byte[2] & 0x3f);
+		return 3;
+	}
+	bool high_control = *byte == 0xc2 && byte[1] >= 0x80 && byte[1] < 0xa0;
+	*point = byte[high_control];
+	return high_control ? 2 : *byte == 0x7f;
+}
+
+/* Append what stands at text, and return how many bytes of it that was. */
+static size_t respell_one(struct buf *out, const char *text, bool quoted)
+{
+	uint32_t high = escaped_unit(text), point = high ? join_surrogates(high, escaped_unit(text + 6)) : 0;
+	if (point) { /* YAML has no surrogate pairs */
+		add_character(out, point);
+		return 12;
+	}
+	size_t len = awkward_character(text, &point);
+	if (len) {
+		buf_printf(out, "\\u%04x", point);
+		return len;
+	}
+	len = *text == '\\' && text[1] ? 2 : 1;
+	buf_add(out, *text == '\t' && !quoted ? " " : text, len);
+	return len;
+}
+
 static void respell_json(struct buf *text)
 {
 	auto_free char *before = buf_take(text);
 	bool quoted = false;
-	for (const char *at = before; *at;) {
-		uint32_t high = escaped_unit(at),
-			 pair = high ? join_surrogates(high, escaped_unit(at + 6)) : 0;
-		size_t len = pair ? 12 : *at == '\\' && at[1] ? 2 : 1;
+	for (const char *at = before; *at; at += respell_one(text, at, quoted))
 		quoted ^= *at == '"';
-		if (pair)
-			add_character(text, pair);
-		else
-			buf_add(text, *at == '\t' && !quoted ? " " : at, len);
-		at += len;
-	}
 }
 
 static bool is_json(const struct buf *text)
