@@ -68,12 +68,18 @@ static int look_up(struct reader *r, const char *kind, json *reference, json **o
 	return expect(r, found, kind, json_type_object);
 }
 
+/* PEM, PEM in base64, or a JSON Web Token. */
+static bool looks_like_content(const char *path)
+{
+	return strstr(path, "-----BEGIN") || text_starts(path, "LS0tLS1CRUdJTi") || text_starts(path, "eyJ");
+}
+
 static int read_named_file(struct reader *r, json *path, const char *key, struct buf *content)
 {
 	auto_free char *absolute = yamlfile_path(r->file, json_str(path, ""));
 	/* Such a "path" would put the secret into the message. */
-	if (strstr(absolute, "-----BEGIN") || text_starts(json_str(path, ""), "LS0tLS1CRUdJTi"))
-		return fail(r, path, "%s takes a path; the content goes under %s-data, in base64", key, key);
+	if (looks_like_content(json_str(path, "")))
+		return fail(r, path, "%s takes a path, not the content of a file", key);
 	if (file_read(AT_FDCWD, absolute, NAMED_FILE_MAX, content, r->e) < 0)
 		return yamlfile_wrap(r->file, path, r->e, "%s", key);
 	return 0;
