@@ -64,14 +64,29 @@ static const char *start_of_line(const char *text, size_t line)
 	return text;
 }
 
-/* Causes that the eye cannot see. */
-static const char *invisible_cause(const char *line)
+/* Common slips that libyaml's own words do not reveal. */
+static const char *slip_in(const char *line)
 {
-	const char *content = line + strspn(line, " ");
-	if (*content == '\t')
-		return "; this line is indented with a tab, and YAML takes only spaces";
-	return memmem(line, strcspn(line, "\n"), NO_BREAK_SPACE, 2) ? "; this line holds a no-break space"
-								    : "";
+	const char *content = line + strspn(line, " \t");
+	if (text_starts(content, "```"))
+		return "is a Markdown fence; remove it";
+	if (text_starts(content, "//") || text_starts(content, "/*"))
+		return "has a comment that does not start with #";
+	if (memmem(line, strcspn(line, "\n"), NO_BREAK_SPACE, 2))
+		return "holds a no-break space";
+	return NULL;
+}
+
+/* A stray line passes for the start of a value, so the error shows only on the next. */
+static void add_hint(struct buf *out, const struct reader *r, size_t line)
+{
+	const char *text = start_of_line(r->text, line), *slip = slip_in(text);
+	if (!slip && !r->parser.flow_level && text[strspn(text, " ")] == '\t')
+		slip = "is indented with a tab, and YAML takes only spaces";
+	if (!slip && line > 1)
+		slip = slip_in(start_of_line(r->text, --line));
+	if (slip)
+		buf_printf(out, "; line %zu %s", line, slip);
 }
 
 static int syntax_error(struct reader *r)
@@ -84,11 +99,11 @@ static int syntax_error(struct reader *r)
 	/* A key without its colon is noticed only at the next token. */
 	bool lacks_colon = text_equal(p->context, "while scanning a simple key");
 	size_t line = (lacks_colon ? p->context_mark.line : p->problem_mark.line) + 1;
-	const char *hint = invisible_cause(start_of_line(r->text, line));
-	if (!p->context || p->context_mark.line + 1 == line)
-		return fail_at(r, line, "invalid YAML: %s%s", problem, hint);
-	return fail_at(r, line, "invalid YAML: %s %s that starts on line %zu%s", problem, p->context,
-		       p->context_mark.line + 1, hint);
+	auto_buf struct buf more = { 0 };
+	if (p->context && p->context_mark.line + 1 != line)
+		buf_printf(&more, " %s that starts on line %zu", p->context, p->context_mark.line + 1);
+	add_hint(&more, r, line);
+	return fail_at(r, line, "invalid YAML: %s%s", problem, buf_str(&more));
 }
 
 static int advance(struct reader *r)
