@@ -12,7 +12,7 @@
 enum overlay_mark {
 	MARK_OPAQUE,    /* hides what lower layers have in this directory */
 	MARK_WHITEOUTS, /* or else overlayfs lists them, where no lower directory merges with this one */
-	MARK_IMPLIED,   /* our own: the tar has no entry for this directory; see stack.h */
+	MARK_IMPLIED,   /* our own: its owner and mode are those of the lower layers; see stack.h */
 };
 
 int overlay_mark(int dirfd, enum overlay_mark mark);

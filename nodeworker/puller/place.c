@@ -94,7 +94,8 @@ static int imply_directory(struct place *place, const char *name)
 	place->implied++;
 	if (fchown(fd, 0, 0) < 0 || fchmod(fd, 0755) < 0)
 		return -errno;
-	return overlay_mark(fd, MARK_IMPLIED);
+	/* One that replaces a whiteout takes nothing from the lower layers. */
+	return overlay_has_mark(fd, MARK_OPAQUE) ? 0 : overlay_mark(fd, MARK_IMPLIED);
 }
 
 static int enter(struct place *place, const char *directory, int *links_left);

@@ -20,7 +20,7 @@ struct merged {
 	int depth;
 	const char **layers;
 	size_t count;
-	const char *describer; /* the topmost of them with an entry for it, or NULL */
+	const char *describer; /* the topmost layer with an entry for it, or NULL */
 };
 
 struct mending {
@@ -40,18 +40,20 @@ static int open_in_layer(const struct store *store, const char *layer, const cha
 /* Only layers in which the parent is a true directory are asked, so no symlink is followed. */
 static void merge(const struct store *store, struct merged *dir)
 {
-	for (size_t i = 0; i < dir->parent->count; i++) {
+	/* Being opaque hides what a lower directory holds, but not its owner and mode. */
+	bool hidden = false;
+	for (size_t i = 0; i < dir->parent->count && !(hidden && dir->describer); i++) {
 		const char *layer = dir->parent->layers[i];
 		auto_close int fd = open_in_layer(store, layer, dir->path);
 		if (fd == -ENOENT)
 			continue;
 		if (fd < 0)
 			return;
-		dir->layers[dir->count++] = layer;
+		if (!hidden)
+			dir->layers[dir->count++] = layer;
 		if (!dir->describer && !overlay_has_mark(fd, MARK_IMPLIED))
 			dir->describer = layer;
-		if (overlay_has_mark(fd, MARK_OPAQUE))
-			return;
+		hidden = hidden || overlay_has_mark(fd, MARK_OPAQUE);
 	}
 }
 

@@ -187,7 +187,8 @@ static int hide(int dirfd, const char *name)
 	auto_close int fd = openat(dirfd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENOTDIR || errno == ELOOP ? 0 : -errno;
-	return overlay_mark(fd, MARK_OPAQUE);
+	r = overlay_mark(fd, MARK_OPAQUE);
+	return r < 0 ? r : overlay_unmark(fd, MARK_IMPLIED);
 }
 
 static int add_whiteout(struct unpacking *u, struct err *e)
