@@ -140,6 +140,9 @@ static void on_pull_end(void *arg, const char *digest, const char *error)
 		free_want(map_take(&self.wants, want->id));
 	}
 	drop_pull(pull);
+	/* The sweep at our start spares a predecessor's puller that is still dying. */
+	if (!map_count(&self.pulls) && store_has_drafts(&self.store))
+		pullers_sweep();
 }
 
 static struct pull *share_pull(const struct reference *ref, const char *name)
