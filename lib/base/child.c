@@ -84,7 +84,7 @@ static void on_ended(void *arg)
 	struct child *c = arg;
 	siginfo_t info = { 0 };
 	/* Until the leader is reaped, nobody else can have its group's number. */
-	if (c->own_session && waitid(P_PID, (id_t)c->pid, &info, WEXITED | WNOWAIT) == 0 &&
+	if (c->kills_group && waitid(P_PID, (id_t)c->pid, &info, WEXITED | WNOWAIT) == 0 &&
 	    info.si_code != CLD_EXITED)
 		kill(-c->pid, SIGKILL);
 	c->code = reap(c->pid);
@@ -105,7 +105,10 @@ int child_start(struct child *c, const struct child_plan *plan, loop_fn *on_exit
 		reap(pid);
 		return r;
 	}
-	*c = (struct child){ .pid = pid, .own_session = plan->own_session, .on_exit = on_exit, .arg = arg };
+	*c = (struct child){ .pid = pid,
+			     .kills_group = plan->own_session && !plan->group_lives_on,
+			     .on_exit = on_exit,
+			     .arg = arg };
 	loop_io_start(&c->io, pidfd, EPOLLIN, on_ended, c);
 	return 0;
 }

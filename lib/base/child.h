@@ -13,6 +13,8 @@
 #include "base/err.h"
 #include "base/loop.h"
 
+#define CHILD_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 struct child_plan {
 	const char *path;        /* not looked up in PATH */
 	const char *const *argv; /* ends with NULL */
@@ -22,13 +24,14 @@ struct child_plan {
 	int extra;               /* becomes descriptor 3; 0: none */
 	bool dies_with_us;       /* gets SIGKILL when we end */
 	bool own_session;        /* leads a new session and process group, so that it can be killed whole */
+	bool group_lives_on;     /* and yet the group outlives a leader that a signal ends */
 };
 
 /* A zeroed struct is a child that does not run. */
 struct child {
 	pid_t pid; /* 0 once it has ended */
 	int code;  /* how it ended: its exit status, or 128 plus the signal */
-	bool own_session;
+	bool kills_group;
 	struct loop_io io;
 	loop_fn *on_exit;
 	void *arg;

@@ -33,6 +33,14 @@ char *text_trimmed(const char *text)
 	return xstrndup(text, len);
 }
 
+char *text_lower(const char *text)
+{
+	char *lower = xstrdup(text);
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return lower;
+}
+
 int text_to_int(const char *text, int64_t *out)
 {
 	if (!text || !isdigit((unsigned char)text[*text == '-']))

@@ -16,6 +16,9 @@ bool text_ends(const char *text, const char *suffix);
 /* A copy without the white space at either end, for the caller to free. */
 char *text_trimmed(const char *text);
 
+/* A copy with ASCII letters in lower case, for the caller to free. */
+char *text_lower(const char *text);
+
 /* A whole decimal number, with an optional minus and nothing else. Returns 0, -EINVAL or -ERANGE. */
 int text_to_int(const char *text, int64_t *out);
 
