@@ -1,0 +1,141 @@
+#include "operator/home.h"
+
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/text.h"
+#include "proto/settings.h"
+
+static struct {
+	const char *uid, *subject;
+	char *state_dir, *run_dir;
+	int lock;
+	char *data; /* the operator's record as last saved */
+	bool data_is_durable;
+} home = { .lock = -1 };
+
+void home_init(const char *plural, const char *uid, const char *subject)
+{
+	home.uid = uid;
+	home.subject = subject;
+	home.state_dir = xasprintf("%s/%s/%s", settings.state_dir, plural, uid);
+	home.run_dir = xasprintf("%s/%s/%s", settings.run_dir, plural, uid);
+}
+
+const char *op_uid(void)
+{
+	return home.uid;
+}
+
+const char *op_state_dir(void)
+{
+	return home.state_dir;
+}
+
+const char *op_run_dir(void)
+{
+	return home.run_dir;
+}
+
+const char *home_subject(void)
+{
+	return home.subject;
+}
+
+int home_lock_fd(void)
+{
+	return home.lock;
+}
+
+int home_lock(struct err *e)
+{
+	int r = file_make_dirs(AT_FDCWD, home.run_dir, 0700, e);
+	if (r < 0)
+		return r;
+	auto_close int fd = open(home.run_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return err_set(e, -errno, "lock %s", home.run_dir);
+	home.lock = TAKE_FD(fd);
+	return 0;
+}
+
+static int load(const char *name, json **out, struct err *e)
+{
+	auto_free char *path = xasprintf("%s/%s", home.state_dir, name);
+	auto_json json *content = NULL;
+	int r = json_load(AT_FDCWD, path, &content, e);
+	if (r < 0)
+		return r;
+	int64_t version = json_int(content, "version", 0);
+	if (version != HOME_VERSION)
+		return err_msg(e, version > HOME_VERSION ? -EPROTO : -EINVAL,
+			       "%s has format version %lld, and this release reads %d", path,
+			       (long long)version, HOME_VERSION);
+	*out = TAKE(content);
+	return 0;
+}
+
+/* `members` is the JSON text of all but the version. */
+static int save(const char *name, const char *members, enum file_manner manner, struct err *e)
+{
+	auto_free char *path = xasprintf("%s/%s", home.state_dir, name);
+	auto_free char *text = xasprintf("{\"version\":%d,%s}\n", HOME_VERSION, members);
+	int r = file_make_dirs(AT_FDCWD, home.state_dir, 0700, e);
+	return r < 0 ? r : file_write(AT_FDCWD, path, text, strlen(text), 0600, manner, e);
+}
+
+int home_load(struct home_record *record, struct err *e)
+{
+	auto_json json *saved = NULL;
+	int r = load("record.json", &saved, e);
+	*record = (struct home_record){ .data = json_object_get(json_key(saved, "data")),
+					.completed = json_int(saved, "completed", -1),
+					.failed = json_flag(saved, "failed", false) };
+	str_set(&home.data, record->data ? json_text(record->data) : NULL);
+	return r == -ENOENT ? 0 : r;
+}
+
+int op_save(json *record, bool survive_power_loss, struct err *e)
+{
+	const char *text = json_text(record);
+	if (text_equal(text, home.data) && home.data_is_durable >= survive_power_loss)
+		return 0;
+	auto_free char *members = xasprintf("\"data\":%s", text);
+	int r = save("record.json", members, survive_power_loss ? FILE_DURABLE : FILE_ATOMIC, e);
+	if (r == 0) {
+		str_set(&home.data, text);
+		home.data_is_durable = survive_power_loss;
+	}
+	return r;
+}
+
+int home_save_completed(int64_t generation, bool failed, struct err *e)
+{
+	auto_free char *members =
+		xasprintf("\"completed\":%lld,\"failed\":%s,\"data\":%s", (long long)generation,
+			  failed ? "true" : "false", home.data ? home.data : "null");
+	return save("record.json", members, FILE_DURABLE, e);
+}
+
+int home_save_manifest(json *manifest, struct err *e)
+{
+	auto_free char *members = xasprintf("\"manifest\":%s", json_text(manifest));
+	return save("manifest.json", members, FILE_ATOMIC, e);
+}
+
+json *home_load_manifest(void)
+{
+	auto_json json *saved = NULL;
+	struct err e;
+	if (load("manifest.json", &saved, &e) == 0 && json_str_is(saved, "manifest.metadata.uid", home.uid))
+		return json_object_get(json_key(saved, "manifest"));
+	json *bare = json_new_object();
+	json_put_str(json_put_object(bare, "metadata"), "uid", home.uid);
+	return bare;
+}
+
+int home_remove(struct err *e)
+{
+	int r = file_remove_tree(AT_FDCWD, home.state_dir, e);
+	return r < 0 ? r : file_remove_tree(AT_FDCWD, home.run_dir, e);
+}

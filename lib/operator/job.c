@@ -1,0 +1,179 @@
+#include "operator/job.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "operator/home.h"
+#include "proto/settings.h"
+
+#define JSON_MAX (64 << 20)
+#define LOCK_FD 3
+
+/* The worker's side. */
+
+static json *read_json(int fd, struct err *e)
+{
+	auto_buf struct buf text = { 0 };
+	int r = lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(fd, JSON_MAX, &text);
+	if (r == 0)
+		return json_parse(text.data, text.len, e);
+	err_set(e, r, "read a job's data");
+	return NULL;
+}
+
+static void set_failure(struct job *job, int code, const char *text)
+{
+	job->result = code;
+	json_replace(&job->output, json_new_str(text));
+}
+
+static void on_ended(void *arg)
+{
+	struct job *job = arg;
+	struct err e;
+	auto_json json *report = read_json(job->output_fd, &e);
+	close_if_open(&job->output_fd);
+	if (json_key(report, "output") && job->child.code == 0) {
+		job->result = 0;
+		json_replace(&job->output, json_object_get(json_key(report, "output")));
+	} else if (json_str(report, "error")) {
+		set_failure(job, -EIO, json_str(report, "error"));
+	} else {
+		err_msg(&e, -EIO, "the %s job ended with status %d", job->def->name, job->child.code);
+		set_failure(job, -EIO, e.text);
+	}
+	op_wake(NULL);
+}
+
+static int spawn(struct job *job, const char *input, struct err *e)
+{
+	auto_close int in = file_in_memory(input, strlen(input));
+	auto_close int out = file_in_memory(NULL, 0);
+	if (in < 0 || out < 0)
+		return err_set(e, in < 0 ? in : out, "start the %s job", job->def->name);
+	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir);
+	auto_free char *uid = xasprintf("--uid=%s", op_uid());
+	auto_free char *name = xasprintf("--job=%s", job->def->name);
+	const char *argv[] = { program_invocation_short_name, run_dir, uid, name, home_subject(), NULL };
+	/* Not the file's name: an upgrade may have put another release there. */
+	struct child_plan plan = { .path = "/proc/self/exe",
+				   .argv = argv,
+				   .in = in,
+				   .out = out,
+				   .extra = home_lock_fd(),
+				   .own_session = true };
+	int r = child_start(&job->child, &plan, on_ended, job, e);
+	if (r == 0)
+		job->output_fd = TAKE_FD(out);
+	return r;
+}
+
+bool job_may_start(struct job *job)
+{
+	if (job->def)
+		return false;
+	if (clock_ms() >= job->retry_at_ms)
+		return true;
+	op_wake_at(job->retry_at_ms);
+	return false;
+}
+
+void job_start(struct job *job, const struct job_def *def, json *input)
+{
+	struct err e;
+	job->def = def;
+	job->kill_at_ms = 0;
+	int r = spawn(job, json_text(input), &e);
+	json_release(&input);
+	if (r < 0) {
+		set_failure(job, r, e.text);
+		op_wake(NULL);
+	}
+}
+
+int job_result(struct job *job, struct err *e)
+{
+	if (!job->def || job->child.pid)
+		return JOB_WAIT;
+	job->def = NULL;
+	if (job->result == 0) {
+		job->backoff = (struct backoff){ 0 };
+		return 0;
+	}
+	job->retry_at_ms = clock_ms() + backoff_jitter(backoff_next(&job->backoff, 250, SECONDS(10)), 20);
+	op_wake_at(job->retry_at_ms);
+	return err_msg(e, job->result, "%s", json_str(job->output, ""));
+}
+
+bool job_abandon(struct job *job)
+{
+	if (!job->child.pid) {
+		job->def = NULL;
+		return true;
+	}
+	if (!job->kill_at_ms)
+		job->kill_at_ms = clock_ms() + SECONDS(2);
+	if (clock_ms() >= job->kill_at_ms)
+		child_signal(&job->child, SIGKILL);
+	else
+		op_wake_at(job->kill_at_ms);
+	return false;
+}
+
+void job_free(struct job *job)
+{
+	if (job->child.pid)
+		close_if_open(&job->output_fd);
+	loop_io_close(&job->child.io);
+	json_release(&job->output);
+}
+
+/* The job's side. */
+
+static void on_overdue(int signo)
+{
+	(void)signo;
+	static const char report[] = "{\"error\":\"gave up: it took too long\"}";
+	if (write(STDOUT_FILENO, report, sizeof(report) - 1) < 0 || getpgrp() != getpid())
+		_exit(1);
+	kill(0, SIGKILL);
+}
+
+static int run(const struct job_def *def, json *output, struct err *e)
+{
+	auto_json json *input = read_json(STDIN_FILENO, e);
+	if (!input)
+		return -EINVAL;
+	/* What we start must not keep the lock: it may be a daemon. */
+	fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
+	signal(SIGALRM, on_overdue);
+	alarm(def->limit_s);
+	int r = def->run(input, output, e);
+	alarm(0);
+	return r;
+}
+
+int job_main(const struct job_def *const *jobs, const char *name)
+{
+	while (jobs && *jobs && !text_equal((*jobs)->name, name))
+		jobs++;
+	if (!jobs || !*jobs)
+		log_fatal("no job is called \"%s\"", name);
+	prctl(PR_SET_NAME, name);
+
+	auto_json json *report = json_new_object();
+	auto_json json *output = json_new_object();
+	struct err e;
+	if (run(*jobs, output, &e) < 0)
+		json_put_str(report, "error", e.text);
+	else
+		json_put(report, "output", TAKE(output));
+	const char *text = json_text(report);
+	return file_write_all(STDOUT_FILENO, text, strlen(text)) < 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * machine.h - steps 1 to 4 of operator.h, without I/O or a clock
+ *
+ * Fill in def, data and effects, zero the rest, and call machine_run() whenever
+ * something may have changed.
+ */
+#pragma once
+
+#include "base/backoff.h"
+#include "operator/operator.h"
+
+enum machine_stage {
+	MACHINE_REGISTERING,
+	MACHINE_STEPPING,
+	MACHINE_COMPLETED, /* at rest until deletion */
+	MACHINE_DEREGISTERING,
+	MACHINE_FINISHED,
+};
+
+struct machine_effects {
+	void (*entered)(const struct op_state *state);
+	void (*failed)(const char *message);
+	void (*hook_failed)(const char *reason, const char *message);
+	void (*wake_at)(int64_t due_ms);
+};
+
+struct machine {
+	const struct op_def *def;
+	void *data;
+	const struct machine_effects *effects;
+
+	enum machine_stage stage;
+	int state; /* meaningful once registered or deleting */
+	bool deleting, failed;
+	struct backoff backoff;
+	int64_t retry_at_ms;
+};
+
+/* Is the table whole, and every state reachable? */
+int machine_check(const struct op_def *def, struct err *e);
+
+/* Go as far as is possible now. `deleting` takes effect once, and cannot be taken back. */
+void machine_run(struct machine *m, bool deleting, int64_t now_ms);
