@@ -1,0 +1,154 @@
+#include "nodeworker/facts.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "kube/platform.h"
+#include "proto/settings.h"
+
+/* The rest of the first line of a file that starts with prefix, to free; or NULL. */
+static char *line_after(const char *path, const char *prefix)
+{
+	auto_buf struct buf text = { 0 };
+	struct err e;
+	if (file_read(AT_FDCWD, path, 1 << 20, &text, &e) < 0)
+		return NULL;
+	char *rest = text.data;
+	for (const char *line; (line = strsep(&rest, "\n"));)
+		if (text_starts(line, prefix))
+			return xstrdup(line + strlen(prefix));
+	return NULL;
+}
+
+static int64_t number_after(const char *path, const char *prefix)
+{
+	auto_free char *rest = line_after(path, prefix);
+	return rest ? strtoll(rest, NULL, 10) : -1;
+}
+
+json *facts_capacity(void)
+{
+	json *capacity = json_new_object();
+	json_put_format(capacity, "cpu", "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+	json_put_format(capacity, "memory", "%lldKi", (long long)number_after("/proc/meminfo", "MemTotal:"));
+	json_put_format(capacity, "pods", "%lld", (long long)settings.max_pods);
+	struct statvfs disk;
+	if (statvfs(settings.state_dir, &disk) == 0)
+		json_put_format(capacity, "ephemeral-storage", "%lluKi",
+				(unsigned long long)disk.f_blocks * disk.f_frsize / 1024);
+	return capacity;
+}
+
+struct facts_headroom facts_headroom(void)
+{
+	struct facts_headroom left = { -1, -1, -1, -1 };
+	int64_t kib = number_after("/proc/meminfo", "MemAvailable:");
+	if (kib >= 0)
+		left.memory_bytes = kib * 1024;
+
+	struct statvfs disk;
+	if (statvfs(settings.state_dir, &disk) == 0 && disk.f_blocks) {
+		left.disk_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
+		left.inodes = disk.f_files ? (int64_t)disk.f_favail : -1;
+	}
+
+	auto_free char *load = file_first_line("/proc/loadavg");
+	const char *tasks = load ? strchr(load, '/') : NULL;
+	int64_t most = number_after("/proc/sys/kernel/pid_max", "");
+	if (tasks && most > 0) {
+		int64_t used = strtoll(tasks + 1, NULL, 10);
+		left.pids = used < most ? most - used : 0;
+	}
+	return left;
+}
+
+static void put_first_line(json *info, const char *key, const char *path)
+{
+	auto_free char *line = file_first_line(path);
+	json_put_str(info, key, line ? line : "");
+}
+
+json *facts_node_info(void)
+{
+	json *info = json_new_object();
+	struct utsname system;
+	uname(&system);
+	auto_free char *name = line_after("/etc/os-release", "PRETTY_NAME=");
+	const char *bare = name ? name + strspn(name, "\"'") : "Linux";
+	json_put(info, "osImage", json_new_bytes(bare, strcspn(bare, "\"'")));
+	put_first_line(info, "machineID", "/etc/machine-id");
+	put_first_line(info, "systemUUID", "/sys/class/dmi/id/product_uuid");
+	put_first_line(info, "bootID", "/proc/sys/kernel/random/boot_id");
+	json_put_str(info, "kernelVersion", system.release);
+	json_put_str(info, "operatingSystem", "linux");
+	json_put_str(info, "architecture", PLATFORM_ARCH);
+	json_put_str(info, "containerRuntimeVersion", "podvisor://" PODVISOR_VERSION);
+	/* Controllers parse this, so it starts with the release of Kubernetes that we follow. */
+	json_put_str(info, "kubeletVersion", "v1.34.0-podvisor." PODVISOR_VERSION);
+	return info;
+}
+
+/* Both routing tables have a row per route, in which a default route's destination and mask are zero. */
+static bool has_default_route(const char *interface, int family)
+{
+	auto_buf struct buf table = { 0 };
+	struct err e;
+	if (file_read(AT_FDCWD, family == AF_INET ? "/proc/net/route" : "/proc/net/ipv6_route", 64 << 20,
+		      &table, &e) < 0)
+		return false;
+	char *rest = table.data;
+	for (const char *row; (row = strsep(&rest, "\n"));) {
+		char name[IF_NAMESIZE + 1], destination[33], mask[33];
+		int fields = family == AF_INET ? sscanf(row, "%16s %32s %*s %*s %*s %*s %*s %32s", name,
+							destination, mask)
+					       : sscanf(row, "%32s %32s %*s %*s %*s %*s %*s %*s %*s %16s",
+							destination, mask, name);
+		if (fields == 3 && text_equal(name, interface) && !destination[strspn(destination, "0")] &&
+		    !mask[strspn(mask, "0")])
+			return true;
+	}
+	return false;
+}
+
+/* The address as text, if it is of that family and others could reach it. */
+static bool global_address(const struct ifaddrs *entry, int family, char text[INET6_ADDRSTRLEN])
+{
+	if (!entry->ifa_addr || entry->ifa_addr->sa_family != family || entry->ifa_flags & IFF_LOOPBACK ||
+	    !(entry->ifa_flags & IFF_UP))
+		return false;
+	const void *address = family == AF_INET
+				      ? (void *)&((struct sockaddr_in *)entry->ifa_addr)->sin_addr
+				      : (void *)&((struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr;
+	inet_ntop(family, address, text, INET6_ADDRSTRLEN);
+	return !text_starts(text, "169.254.") && !text_starts(text, "fe80:");
+}
+
+json *facts_addresses(void)
+{
+	if (json_count(settings.node_ips))
+		return json_copy(settings.node_ips);
+	json *found = json_new_array();
+	struct ifaddrs *all = NULL;
+	if (getifaddrs(&all) < 0)
+		return found;
+	/* IPv4 before IPv6; and on a network without a gateway, any interface. */
+	for (int pass = 0; pass < 4; pass++) {
+		int family = pass % 2 ? AF_INET6 : AF_INET;
+		char text[INET6_ADDRSTRLEN];
+		for (const struct ifaddrs *entry = all; entry && !json_count(found); entry = entry->ifa_next)
+			if (global_address(entry, family, text) &&
+			    (pass >= 2 || has_default_route(entry->ifa_name, family)))
+				json_push_str(found, text);
+	}
+	freeifaddrs(all);
+	return found;
+}

@@ -1,0 +1,18 @@
+/*
+ * facts.h - this machine, measured; each result is a new value in a Node's terms
+ */
+#pragma once
+
+#include "base/json.h"
+
+json *facts_capacity(void);
+json *facts_node_info(void);
+
+/* The configured addresses, else that of the interface with the default route. Empty if there is none yet. */
+json *facts_addresses(void);
+
+/* What the machine has left; -1 where it cannot be told. */
+struct facts_headroom {
+	int64_t memory_bytes, disk_bytes, inodes, pids;
+};
+struct facts_headroom facts_headroom(void);

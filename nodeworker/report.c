@@ -1,0 +1,198 @@
+#include "nodeworker/report.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/cni_config.h"
+#include "nodeworker/facts.h"
+#include "nodeworker/image/images.h"
+#include "proto/settings.h"
+#include "proto/writes.h"
+
+/* Below these the node reports pressure, and the scheduler sends it no more pods. */
+#define MEMORY_FLOOR (100 << 20)
+#define DISK_FLOOR (100 << 20)
+#define INODE_FLOOR 1000
+#define PID_FLOOR 100
+
+enum { MEMORY, DISK, PIDS, READY, CONDITION_COUNT };
+
+static struct condition {
+	const char *type;
+	const char *reason[2], *message[2]; /* when false, and when true */
+	bool holds;
+	int64_t since_s;
+} conditions[CONDITION_COUNT] = {
+	[MEMORY] = { .type = "MemoryPressure",
+		     .reason = { "KubeletHasSufficientMemory", "KubeletHasInsufficientMemory" },
+		     .message = { "enough memory is available", "memory is nearly used up" } },
+	[DISK] = { .type = "DiskPressure",
+		   .reason = { "KubeletHasNoDiskPressure", "KubeletHasDiskPressure" },
+		   .message = { "enough disk space is available", "the disk is nearly full" } },
+	[PIDS] = { .type = "PIDPressure",
+		   .reason = { "KubeletHasSufficientPID", "KubeletHasInsufficientPID" },
+		   .message = { "enough process ids are available", "process ids are nearly used up" } },
+	[READY] = { .type = "Ready",
+		    .reason = { "KubeletNotReady", "KubeletReady" },
+		    .message = { NULL, "podvisor is posting ready status" } },
+};
+
+static struct {
+	loop_fn *on_info;
+	struct loop_timer timer;
+	bool bound;
+	json *info, *node_info;
+	struct err unready;
+	char *sent;
+	int64_t heartbeat_s, heartbeat_ms;
+} report;
+
+void report_event(const char *reason, const char *message)
+{
+	auto_json json *node = json_new_object();
+	json_put_str(node, "kind", "Node");
+	json_put_str(node, "name", settings.node_name);
+	json_put_str(node, "uid", settings.node_name); /* as kubelet has it, and kubectl describe expects */
+	writes_event(node, false, reason, message);
+}
+
+static const char *message_of(const struct condition *c)
+{
+	return c->message[c->holds] ? c->message[c->holds] : report.unready.text;
+}
+
+static void set_condition(int which, bool holds)
+{
+	struct condition *c = &conditions[which];
+	if (c->since_s && c->holds == holds)
+		return;
+	bool is_news = c->since_s || which == READY || holds;
+	c->holds = holds;
+	c->since_s = clock_wall_s();
+	if (is_news)
+		log_info("%s is %s: %s", c->type, holds ? "True" : "False", message_of(c));
+	if (which == READY)
+		report_event(holds ? "NodeReady" : "NodeNotReady", message_of(c));
+}
+
+static bool below(int64_t left, int64_t floor)
+{
+	return left >= 0 && left < floor;
+}
+
+static void measure(void)
+{
+	struct facts_headroom left = facts_headroom();
+	set_condition(MEMORY, below(left.memory_bytes, MEMORY_FLOOR));
+	set_condition(DISK, below(left.disk_bytes, DISK_FLOOR) || below(left.inodes, INODE_FLOOR));
+	set_condition(PIDS, below(left.pids, PID_FLOOR));
+
+	auto_json json *info = json_new_object();
+	auto_json json *network = NULL;
+	if (cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, &report.unready) < 0)
+		err_wrap(&report.unready, -ENOENT, "the pod network is not ready");
+	json *ips = json_put(info, "ips", facts_addresses());
+	if (!json_count(ips))
+		err_msg(&report.unready, -ENOENT, "this machine has no address; give --node-ip");
+	set_condition(READY, network && json_count(ips));
+
+	json_put(info, "allocatable", facts_capacity());
+	json_put_bool(info, "networkReady", network);
+	if (!json_object_equal(info, report.info)) {
+		json_replace(&report.info, TAKE(info));
+		report.on_info(NULL);
+	}
+}
+
+static void push_address(json *addresses, const char *type, const char *address)
+{
+	json *entry = json_push(addresses, json_new_object());
+	json_put_str(entry, "type", type);
+	json_put_str(entry, "address", address);
+}
+
+json *report_status(void)
+{
+	json *status = json_new_object();
+	json_share(status, "capacity", json_key(report.info, "allocatable"));
+	json_share(status, "allocatable", json_key(report.info, "allocatable"));
+	json_share(status, "nodeInfo", report.node_info);
+	json_put_int(json_put_object(json_put_object(status, "daemonEndpoints"), "kubeletEndpoint"), "Port",
+		     settings.port);
+	auto_json json *images = images_list();
+	json_put(status, "images", json_count(images) ? TAKE(images) : NULL);
+
+	json *addresses = json_put_array(status, "addresses");
+	json_each(json_key(report.info, "ips"), ip)
+		push_address(addresses, "InternalIP", json_str(ip, ""));
+	push_address(addresses, "Hostname", settings.node_name);
+
+	for (const struct condition *c = conditions; c < conditions + CONDITION_COUNT; c++) {
+		json *entry = json_push(json_put_array(status, "conditions"), json_new_object());
+		json_put_str(entry, "type", c->type);
+		json_put_str(entry, "status", c->holds ? "True" : "False");
+		json_put_str(entry, "reason", c->reason[c->holds]);
+		json_put_str(entry, "message", message_of(c));
+		json_put_str(entry, "lastHeartbeatTime",
+			     clock_format(report.heartbeat_s * NS_PER_SECOND, 0).text);
+		json_put_str(entry, "lastTransitionTime", clock_format(c->since_s * NS_PER_SECOND, 0).text);
+	}
+	return status;
+}
+
+static void publish(void)
+{
+	auto_json json *status = report_status();
+	if (text_equal(json_text(status), report.sent) &&
+	    clock_ms() - report.heartbeat_ms < settings.node_report_ms)
+		return;
+	report.heartbeat_s = clock_wall_s();
+	report.heartbeat_ms = clock_ms();
+	json_replace(&status, report_status());
+	str_set(&report.sent, json_text(status));
+	writes_status(status);
+}
+
+static void on_timer(void *unused)
+{
+	(void)unused;
+	measure();
+	if (report.bound)
+		publish();
+	loop_timer_in(&report.timer, SECONDS(conditions[READY].holds ? 10 : 1), on_timer, NULL);
+}
+
+void report_refresh(void *unused)
+{
+	loop_timer_in(&report.timer, 0, on_timer, unused);
+}
+
+void report_bind(json *node, const char *path, const char *query)
+{
+	report.bound = node;
+	if (!node)
+		return;
+	/* A restart of ours is no transition. */
+	for (struct condition *c = conditions; c < conditions + CONDITION_COUNT; c++) {
+		json *theirs = json_find(json_at(node, "status.conditions"), "type", c->type);
+		int64_t since_s = clock_parse(json_str(theirs, "lastTransitionTime"));
+		if (since_s && json_str_is(theirs, "status", c->holds ? "True" : "False"))
+			c->since_s = since_s;
+	}
+	writes_bind(json_str(node, "metadata.uid"), path, query, NULL, NULL);
+	str_set(&report.sent, NULL);
+	report_refresh(NULL);
+}
+
+json *report_info(void)
+{
+	return report.info;
+}
+
+void report_start(loop_fn *on_info)
+{
+	report.on_info = on_info;
+	report.node_info = facts_node_info();
+	report.heartbeat_s = clock_wall_s();
+	on_timer(NULL);
+}
