@@ -1,0 +1,272 @@
+#include "podworker/keeper/instances.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/queue.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "podworker/keeper/output.h"
+#include "proto/keeper.h"
+
+#define LAUNCH_LIMIT_MS SECONDS(120)
+
+struct instance {
+	char *id;
+	int dirfd, claim_fd;
+	struct keeper_state state;
+	pid_t launcher;
+	bool is_our_child;
+	struct output output;
+	struct loop_io process; /* only for a container that is not our child */
+	struct loop_timer timer;
+	LIST_ENTRY(instance) link;
+};
+
+static LIST_HEAD(, instance) instances;
+static void (*changed)(void);
+
+/* Children that ended while a launcher ran: one may be a container whose pid we do not know yet. */
+static struct stray {
+	pid_t pid;
+	int code;
+} * strays;
+static size_t stray_count;
+
+static void instance_free(struct instance *in)
+{
+	LIST_REMOVE(in, link);
+	close_if_open(&in->dirfd);
+	free(in->id);
+	free(in);
+}
+
+static void save(void *arg)
+{
+	struct instance *in = arg;
+	struct err e;
+	loop_timer_stop(&in->timer);
+	int r = keeper_state_write(in->dirfd, &in->state, &e);
+	if (r < 0 && r != -ENOENT) { /* without its directory, nobody wants to know */
+		static int64_t next_complaint;
+		if (log_is_due(&next_complaint))
+			log_warn("container %s: %s", in->id, e.text);
+		loop_timer_in(&in->timer, SECONDS(1), save, in);
+		return;
+	}
+	if (in->state.stage != KEEPER_RUNNING)
+		instance_free(in);
+	changed();
+}
+
+static void end(struct instance *in, enum keeper_stage stage, int code)
+{
+	output_stop(&in->output);
+	loop_io_close(&in->process);
+	close_if_open(&in->claim_fd);
+	in->state.stage = stage;
+	in->state.code = code;
+	in->state.finished_s = clock_wall_s();
+	in->state.finished_ms = clock_ms();
+	save(in);
+}
+
+static void fail(struct instance *in, const char *why)
+{
+	struct err e;
+	file_write(in->dirfd, "error", why, strlen(why), 0600, FILE_ATOMIC, &e);
+	end(in, KEEPER_START_FAILED, 0);
+}
+
+/* Take the pid that the launcher wrote. */
+static bool read_pid(struct instance *in)
+{
+	auto_buf struct buf text = { 0 };
+	struct err e;
+	if (file_read(in->dirfd, "pid", 32, &text, &e) < 0)
+		return false;
+	in->state.pid = strtol(text.data, NULL, 10);
+	in->state.pid_ticks = keeper_pid_ticks(in->state.pid);
+	in->state.started_s = clock_wall_s();
+	in->state.started_ms = clock_ms();
+	in->state.stage = KEEPER_RUNNING;
+	return in->state.pid > 0;
+}
+
+static void on_launched(struct instance *in, int code)
+{
+	in->launcher = 0;
+	close_if_open(&in->claim_fd);
+	if (code != 0 || !read_pid(in)) {
+		end(in, KEEPER_START_FAILED, code);
+		return;
+	}
+	for (size_t i = 0; i < stray_count; i++) {
+		if (strays[i].pid == in->state.pid) {
+			end(in, KEEPER_EXITED, strays[i].code);
+			return;
+		}
+	}
+	save(in);
+}
+
+static void on_child_ended(pid_t pid, int code)
+{
+	bool launching = false;
+	for (struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link)) {
+		if (in->launcher == pid) {
+			on_launched(in, code);
+			return;
+		}
+		if (in->is_our_child && in->state.stage == KEEPER_RUNNING && in->state.pid == pid) {
+			end(in, KEEPER_EXITED, code);
+			return;
+		}
+		launching |= in->launcher != 0;
+	}
+	if (launching) {
+		strays = xrealloc(strays, stray_count + 1, sizeof(*strays));
+		strays[stray_count++] = (struct stray){ pid, code };
+	}
+}
+
+static void on_sigchld(void *unused)
+{
+	(void)unused;
+	int status;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+		on_child_ended(pid, child_code(status));
+	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
+		if (in->launcher)
+			return;
+	stray_count = 0;
+}
+
+static void on_launch_overdue(void *arg)
+{
+	const struct instance *in = arg;
+	kill(in->launcher, SIGKILL);
+}
+
+static int launch(struct instance *in, const struct keeper_order *order, struct err *e)
+{
+	auto_close int stdin_fd = order->keep_stdin_open ? output_open_fifo(in->dirfd, "stdin", 0) : -1;
+	auto_close int stdout_fd = output_open_fifo(in->dirfd, "stdout", 0);
+	auto_close int stderr_fd = output_open_fifo(in->dirfd, "stderr", 0);
+	if (stdout_fd < 0 || stderr_fd < 0 || (order->keep_stdin_open && stdin_fd < 0))
+		return err_set(e, -errno, "open the container's FIFOs");
+	if (flock(in->claim_fd, LOCK_EX | LOCK_NB) < 0)
+		return err_set(e, -errno, "lock the order");
+	/* Nothing of our environment, such as NOTIFY_SOCKET or LISTEN_FDS, may steer the runtime. */
+	struct child_plan plan = { .path = order->argv[0],
+				   .argv = order->argv,
+				   .envp = (const char *[]){ "PATH=" CHILD_SYSTEM_PATH, NULL },
+				   .in = stdin_fd < 0 ? 0 : stdin_fd,
+				   .out = stdout_fd,
+				   .err = stderr_fd,
+				   .extra = in->claim_fd };
+	pid_t pid = child_spawn(&plan, e);
+	if (pid < 0)
+		return pid;
+	in->launcher = pid;
+	in->is_our_child = true;
+	loop_timer_in(&in->timer, LAUNCH_LIMIT_MS, on_launch_overdue, in);
+	return 0;
+}
+
+static void on_foreign_exit(void *arg)
+{
+	end(arg, KEEPER_LOST, 0);
+}
+
+static bool is_in_its_cgroup(const struct instance *in)
+{
+	auto_free char *path = xasprintf("/proc/%lld/cgroup", (long long)in->state.pid);
+	auto_buf struct buf groups = { 0 };
+	struct err e;
+	return file_read(AT_FDCWD, path, 65536, &groups, &e) == 0 && strstr(groups.data, in->id);
+}
+
+/* An earlier keeper claimed it. Its launcher may still be at work, or long gone. */
+static void take_over(void *arg)
+{
+	struct instance *in = arg;
+	bool was_launching = in->state.stage == KEEPER_CLAIMED;
+	if (was_launching && flock(in->claim_fd, LOCK_EX | LOCK_NB) < 0) {
+		loop_timer_in(&in->timer, 20, take_over, in);
+		return;
+	}
+	close_if_open(&in->claim_fd);
+	bool known = !was_launching || (read_pid(in) && is_in_its_cgroup(in));
+	int pidfd = known ? keeper_open_process(&in->state) : -ESRCH;
+	if (pidfd < 0) {
+		end(in, KEEPER_LOST, 0);
+		return;
+	}
+	loop_io_start(&in->process, pidfd, EPOLLIN, on_foreign_exit, in);
+	save(in);
+}
+
+static void take_on(const char *id, int dirfd, int claim_fd, struct keeper_state state)
+{
+	struct instance *in = xcalloc(1, sizeof(*in));
+	*in = (struct instance){ .id = xstrdup(id), .dirfd = dirfd, .claim_fd = claim_fd, .state = state };
+	LIST_INSERT_HEAD(&instances, in, link);
+
+	struct keeper_order order;
+	struct err e;
+	int r = keeper_order_read(claim_fd, &order, &e);
+	if (r == 0)
+		r = output_start(&in->output, dirfd, order.log_path, &e);
+	if (state.stage != KEEPER_ORDERED) {
+		if (r < 0)
+			log_warn("container %s: %s", id, e.text);
+		take_over(in);
+	} else if (r < 0 || launch(in, &order, &e) < 0) {
+		fail(in, e.text);
+	}
+	keeper_order_free(&order);
+}
+
+static bool is_known(const char *id)
+{
+	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
+		if (text_equal(in->id, id))
+			return true;
+	return false;
+}
+
+void instances_scan(void)
+{
+	auto_dir DIR *dir = opendir(KEEPER_INSTANCES);
+	for (const char *id; dir && (id = file_next_name(dir));) {
+		auto_close int fd =
+			is_known(id) ? -1 : openat(dirfd(dir), id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		struct keeper_state state = keeper_state_read(fd);
+		if (state.stage == KEEPER_NO_ORDER || state.stage > KEEPER_RUNNING)
+			continue;
+		int claim_fd = keeper_order_claim(fd);
+		if (claim_fd >= 0)
+			take_on(id, TAKE_FD(fd), claim_fd, state);
+	}
+}
+
+bool instances_any(void)
+{
+	return !LIST_EMPTY(&instances);
+}
+
+void instances_start(void (*on_change)(void))
+{
+	changed = on_change;
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	loop_on_signal(SIGCHLD, on_sigchld, NULL);
+}

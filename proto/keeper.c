@@ -1,0 +1,148 @@
+#include "proto/keeper.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define ORDER_MAX (4 << 20)
+
+static void add_word(struct buf *out, const char *word)
+{
+	buf_add(out, word, strlen(word) + 1);
+}
+
+int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *e)
+{
+	auto_buf struct buf text = { 0 };
+	buf_printf(&text, "%d", KEEPER_VERSION);
+	add_word(&text, "");
+	add_word(&text, order->log_path);
+	add_word(&text, order->keep_stdin_open ? "stdin" : "");
+	for (const char **arg = order->argv; *arg; arg++)
+		add_word(&text, *arg);
+	return file_write(dirfd, "launch", text.data, text.len, 0600, FILE_ATOMIC, e);
+}
+
+int keeper_order_read(int fd, struct keeper_order *order, struct err *e)
+{
+	*order = (struct keeper_order){ 0 };
+	struct buf *text = &order->storage;
+	int r = file_read_fd(fd, ORDER_MAX, text);
+	if (r < 0)
+		return err_set(e, r, "read the order");
+	size_t count = 0;
+	const char **words = order->argv = xcalloc(text->len + 1, sizeof(*words));
+	for (size_t at = 0; at < text->len; at += strlen(text->data + at) + 1)
+		words[count++] = text->data + at;
+
+	int64_t version;
+	if (count < 4 || text_to_int(words[0], &version) < 0 || version != KEEPER_VERSION)
+		return err_msg(e, -EPROTO, "the order is damaged, or not of version %d", KEEPER_VERSION);
+	order->log_path = words[1];
+	order->keep_stdin_open = *words[2];
+	memmove(words, words + 3, (count - 2) * sizeof(*words));
+	return 0;
+}
+
+void keeper_order_free(struct keeper_order *order)
+{
+	free(order->argv);
+	buf_free(&order->storage);
+}
+
+void keeper_order_withdraw(int dirfd)
+{
+	if (dirfd >= 0)
+		unlinkat(dirfd, "launch", 0);
+}
+
+int keeper_order_claim(int dirfd)
+{
+	if (renameat(dirfd, "launch", dirfd, "claimed") < 0 && errno != ENOENT)
+		return -errno;
+	int fd = openat(dirfd, "claimed", O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* The numbers of a state line, after its version and stage. */
+#define NUMBERS(s)                                                                                           \
+	{                                                                                                    \
+		&(s).pid, &(s).pid_ticks, &(s).started_s, &(s).started_ms, &(s).finished_s,                  \
+			&(s).finished_ms, &(s).code                                                          \
+	}
+
+static const char *const stage_names[] = {
+	[KEEPER_RUNNING] = "running",
+	[KEEPER_EXITED] = "exited",
+	[KEEPER_START_FAILED] = "failed",
+	[KEEPER_LOST] = "lost",
+};
+
+int keeper_state_write(int dirfd, const struct keeper_state *state, struct err *e)
+{
+	const int64_t *numbers[] = NUMBERS(*state);
+	auto_buf struct buf line = { 0 };
+	buf_printf(&line, "%d %s", KEEPER_VERSION, stage_names[state->stage]);
+	for (size_t i = 0; i < COUNT(numbers); i++)
+		buf_printf(&line, " %lld", (long long)*numbers[i]);
+	buf_puts(&line, "\n");
+	return file_write(dirfd, "state", line.data, line.len, 0600, FILE_ATOMIC, e);
+}
+
+static struct keeper_state parse_state(char *line)
+{
+	struct keeper_state lost = { .stage = KEEPER_LOST }, state = lost;
+	int64_t version, *numbers[] = NUMBERS(state);
+	if (!text_ends(line, "\n") || text_to_int(strsep(&line, " "), &version) < 0 ||
+	    version != KEEPER_VERSION)
+		return lost;
+	const char *name = strsep(&line, " ");
+	for (enum keeper_stage stage = KEEPER_RUNNING; name && stage <= KEEPER_LOST; stage++)
+		if (text_equal(name, stage_names[stage]))
+			state.stage = stage;
+	for (size_t i = 0; i < COUNT(numbers); i++)
+		if (text_to_int(strsep(&line, " \n"), numbers[i]) < 0)
+			return lost;
+	return state;
+}
+
+struct keeper_state keeper_state_read(int dirfd)
+{
+	/* In the order in which the files appear, so that a step taken meanwhile is not missed. */
+	if (dirfd >= 0 && file_exists(dirfd, "launch"))
+		return (struct keeper_state){ .stage = KEEPER_ORDERED };
+	if (dirfd < 0 || !file_exists(dirfd, "claimed"))
+		return (struct keeper_state){ .stage = KEEPER_NO_ORDER };
+	auto_buf struct buf line = { 0 };
+	struct err e;
+	if (file_read(dirfd, "state", 256, &line, &e) < 0)
+		return (struct keeper_state){ .stage = KEEPER_CLAIMED };
+	return parse_state(line.data);
+}
+
+int64_t keeper_pid_ticks(int64_t pid)
+{
+	auto_free char *path = xasprintf("/proc/%lld/stat", (long long)pid);
+	auto_buf struct buf stat = { 0 };
+	struct err e;
+	if (file_read(AT_FDCWD, path, 4096, &stat, &e) < 0)
+		return -1;
+	/* Field 22. The second is the command, in parentheses, and may hold anything. */
+	const char *at = strrchr(stat.data, ')');
+	for (int field = 2; at && field < 22; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoll(at, NULL, 10) : -1;
+}
+
+int keeper_open_process(const struct keeper_state *state)
+{
+	auto_close int pidfd = pidfd_open((pid_t)state->pid, 0);
+	if (pidfd < 0)
+		return -errno;
+	return keeper_pid_ticks(state->pid) == state->pid_ticks ? TAKE_FD(pidfd) : -ESRCH;
+}

@@ -1,0 +1,78 @@
+/*
+ * keeper.h - all that a podworker and its keeper know of each other
+ *
+ * They talk through files, so that either may die at any moment. Each instance
+ * of a container has a directory, <pod's run dir>/containers/<id>/:
+ *
+ *	launch   the order to start it: version, log path, "stdin" or "", then the
+ *	         command, each ended by a NUL. The command must leave the container
+ *	         running as an orphan in a cgroup named <id>, write its pid to "pid",
+ *	         and exit with 0.
+ *	claimed  the order, renamed by the keeper before it acts, and locked while
+ *	         the command runs. To withdraw an order is to unlink it first. So an
+ *	         instance starts at most once.
+ *	state    struct keeper_state, as one line that starts with the version
+ *	error    why the keeper could not run the command
+ *
+ * <pod's run dir>/keeper.sock is only a doorbell: a byte, the sender's version,
+ * means "look again". A keeper exits when it has no container and no worker.
+ *
+ * This needs libc alone. `dirfd` is an instance's directory.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+#define KEEPER_VERSION 1
+#define KEEPER_SOCKET "keeper.sock"
+#define KEEPER_LISTEN_FD 3
+#define KEEPER_INSTANCES "containers"
+#define KEEPER_ID_LEN 64
+
+enum keeper_stage {
+	KEEPER_NO_ORDER,
+	KEEPER_ORDERED,
+	KEEPER_CLAIMED,
+	/* Only these are stored. */
+	KEEPER_RUNNING,
+	KEEPER_EXITED,
+	KEEPER_START_FAILED,
+	KEEPER_LOST, /* it ended, or never began, while no keeper was its parent */
+};
+
+struct keeper_state {
+	enum keeper_stage stage;
+	int64_t pid, pid_ticks; /* its start time tells it from a later process with that pid */
+	int64_t started_s, started_ms, finished_s, finished_ms; /* clock_wall_s() and clock_ms() */
+	int64_t code;                                           /* as in struct child */
+};
+
+struct keeper_order {
+	const char *log_path;
+	bool keep_stdin_open;
+	const char **argv;
+	struct buf storage; /* of one that was read */
+};
+
+int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *e);
+/* Read the claimed order from a descriptor. Free it whatever the result. */
+int keeper_order_read(int fd, struct keeper_order *order, struct err *e);
+void keeper_order_free(struct keeper_order *order);
+void keeper_order_withdraw(int dirfd);
+
+/* Claim the order if that is still to do, and return the claimed file, unlocked; or -errno. */
+int keeper_order_claim(int dirfd);
+
+int keeper_state_write(int dirfd, const struct keeper_state *state, struct err *e);
+/* A damaged file reads as KEEPER_LOST, and dirfd < 0 as KEEPER_NO_ORDER. */
+struct keeper_state keeper_state_read(int dirfd);
+
+/* When a process started, or -1 if there is none. */
+int64_t keeper_pid_ticks(int64_t pid);
+
+/* A pidfd for exactly that process, or -errno. */
+int keeper_open_process(const struct keeper_state *state);
