@@ -1,0 +1,68 @@
+#include "podworker/ending.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "podworker/paths.h"
+#include "podworker/provider/provider.h"
+
+#define MESSAGE_MAX 4096
+#define POD_MESSAGES_MAX 12288
+
+/* The end of what the container wrote to its terminationMessagePath. */
+static void put_own_message(json *terminated, const struct life *life, const struct container *c)
+{
+	auto_free char *path = path_termination_message(c->id);
+	auto_close int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return;
+	char text[MESSAGE_MAX];
+	off_t share = POD_MESSAGES_MAX / (off_t)life->count, most = share < MESSAGE_MAX ? share : MESSAGE_MAX;
+	ssize_t len = pread(fd, text, (size_t)most, st.st_size > most ? st.st_size - most : 0);
+	if (len > 0)
+		json_put(terminated, "message", json_new_bytes(text, (size_t)len));
+}
+
+static void put_start_error(json *terminated, const struct container *c, json *pod,
+			    const struct keeper_state *state)
+{
+	auto_free char *dir = path_instance_dir(c->id);
+	auto_free char *path = xasprintf("%s/error", dir);
+	auto_free char *why = file_first_line(path);
+	if (!why)
+		why = provider_of(pod)->start_error(c->id);
+	if (!why)
+		why = xasprintf("the runtime ended with status %lld", (long long)state->code);
+	json_put_int(terminated, "exitCode", 128);
+	json_put_str(terminated, "reason", "StartError");
+	json_put_format(terminated, "message", "%.*s", MESSAGE_MAX, why);
+}
+
+json *ending_describe(const struct life *life, const struct container *c, json *pod,
+		      const struct keeper_state *state)
+{
+	json *terminated;
+	if (state->stage == KEEPER_EXITED) {
+		terminated = json_new_object();
+		json_put_int(terminated, "exitCode", state->code);
+		json_put_str(terminated, "reason",
+			     !state->code                                   ? "Completed"
+			     : provider_of(pod)->was_oom_killed(pod, c->id) ? "OOMKilled"
+									    : "Error");
+		put_own_message(terminated, life, c);
+	} else if (state->stage == KEEPER_START_FAILED) {
+		terminated = json_new_object();
+		put_start_error(terminated, c, pod, state);
+	} else {
+		terminated = life_unknown_end(c, "The container's exit code was lost with its keeper");
+	}
+	int64_t finished_s = state->finished_s ? state->finished_s : clock_wall_s();
+	json_put_str(terminated, "startedAt",
+		     clock_format((c->started_s ? c->started_s : finished_s) * NS_PER_SECOND, 0).text);
+	json_put_str(terminated, "finishedAt", clock_format(finished_s * NS_PER_SECOND, 0).text);
+	json_share(terminated, "containerID", json_key(c->facts, "containerID"));
+	return terminated;
+}

@@ -1,0 +1,16 @@
+/*
+ * env.h - a container's environment and command, as its spec asks for them now
+ */
+#pragma once
+
+#include "podworker/downward.h"
+
+/*
+ * Put "env" (an object, without the image's variables), "command" and "args"
+ * into `process`. -EAGAIN, as in sources.h, while an object is still to come.
+ * An error names keys, never values.
+ */
+int env_resolve(const struct downward *facts, json *container, json *process, struct err *e);
+
+/* Subscribe to the Services early: every container needs them. */
+void env_prefetch(json *pod);

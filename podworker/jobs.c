@@ -1,0 +1,163 @@
+#include "podworker/jobs.h"
+
+#include <unistd.h>
+
+#include "operator/operator.h"
+#include "podworker/logs.h"
+#include "podworker/netfiles.h"
+#include "podworker/paths.h"
+#include "podworker/provider/provider.h"
+#include "podworker/volume/mounts.h"
+#include "proto/keeper.h"
+
+json *jobs_input(void)
+{
+	json *input = json_new_object();
+	json_share(input, "pod", op_manifest());
+	return input;
+}
+
+static int remove_instance(json *pod, const char *id, struct err *e)
+{
+	auto_free char *dir = path_instance_dir(id);
+	auto_free char *message = path_termination_message(id);
+	auto_close int dirfd = path_open_instance(id);
+	keeper_order_withdraw(dirfd);
+	int r = provider_of(pod)->remove(pod, id, e);
+	r = r < 0 ? r : file_remove_tree(AT_FDCWD, message, e);
+	return r < 0 ? r : file_remove_tree(AT_FDCWD, dir, e);
+}
+
+static int run_remove(json *input, json *output, struct err *e)
+{
+	(void)output;
+	return remove_instance(json_key(input, "pod"), json_str(input, "id"), e);
+}
+
+static int run_sandbox_down(json *input, json *output, struct err *e)
+{
+	(void)output;
+	json *pod = json_key(input, "pod");
+	auto_free char *marker = path_sandbox_marker();
+	auto_free char *instances = path_instance_dir("");
+	auto_dir DIR *dir = opendir(instances);
+	int r = file_remove_tree(AT_FDCWD, marker, e);
+	for (const char *id; r == 0 && dir && (id = file_next_name(dir));)
+		r = remove_instance(pod, id, e);
+	return r < 0 ? r : provider_of(pod)->sandbox_down(pod, e);
+}
+
+static int run_sandbox_up(json *input, json *output, struct err *e)
+{
+	json *pod = json_key(input, "pod"), *ips = json_put_array(output, "ips");
+	auto_free char *marker = path_sandbox_marker();
+	auto_free char *hostname = NULL;
+	int r = run_sandbox_down(input, output, e);
+	r = r < 0 ? r : netfiles_hostname(pod, &hostname, e);
+	r = r < 0 ? r : provider_of(pod)->sandbox_up(pod, hostname, ips, e);
+	if (r < 0)
+		return r;
+	if (json_flag(pod, "spec.hostNetwork", false))
+		json_each(json_key(input, "hostIPs"), ip)
+			json_push(ips, json_object_get(ip));
+	r = netfiles_write(pod, hostname, ips, e);
+	return r < 0 ? r : file_write(AT_FDCWD, marker, NULL, 0, 0600, FILE_IN_PLACE, e);
+}
+
+static int add_termination_message(const struct launch *launch, struct err *e)
+{
+	const char *target = json_str_or(launch->container, "terminationMessagePath", NULL);
+	auto_free char *source = path_termination_message(launch->id);
+	if (!target)
+		return 0;
+	provider_add_mount(launch->mounts, source, target, false);
+	return file_write(AT_FDCWD, source, NULL, 0, 0666, FILE_IN_PLACE, e);
+}
+
+static json *first_facts(const struct launch *launch)
+{
+	json *facts = json_new_object();
+	json_put_format(facts, "containerID", "podvisor://%s", launch->id);
+	json_share(facts, "specImage", json_key(launch->container, "image"));
+	json_share(facts, "image", json_key(launch->image, "name"));
+	json_share(facts, "imageID", json_key(launch->image, "id"));
+	json_share(facts, "resources", json_key(launch->container, "resources"));
+	return facts;
+}
+
+static int place_order(const struct launch *launch, int64_t attempt, struct err *e)
+{
+	auto_close int dirfd = path_open_instance(launch->id);
+	auto_free char *log_path = NULL;
+	auto_free const char **argv = xcalloc(json_count(launch->command) + 1, sizeof(*argv));
+	for (size_t i = 0; i < json_count(launch->command); i++)
+		argv[i] = json_str(json_item(launch->command, i), "");
+	int r = logs_begin(launch->pod, json_str(launch->container, "name"), launch->id, attempt, &log_path,
+			   e);
+	r = r < 0 ? r : json_save(dirfd, "facts.json", launch->facts, FILE_ATOMIC, e);
+	struct keeper_order order = { .log_path = log_path,
+				      .keep_stdin_open = json_flag(launch->container, "stdin", false),
+				      .argv = argv };
+	return r < 0 ? r : keeper_order_write(dirfd, &order, e);
+}
+
+static int run_prepare(json *input, json *output, struct err *e)
+{
+	(void)output;
+	json *pod = json_key(input, "pod");
+	auto_free char *dir = path_instance_dir(json_str(input, "id"));
+	auto_free char *hostname = NULL;
+	int r = netfiles_hostname(pod, &hostname, e);
+	struct launch launch = { .pod = pod,
+				 .container = json_key(input, "container"),
+				 .process = json_key(input, "process"),
+				 .image = json_key(input, "image"),
+				 .id = json_str(input, "id"),
+				 .dir = dir,
+				 .hostname = hostname,
+				 .mounts = json_put_array(input, "mounts"),
+				 .command = json_put_array(input, "command") };
+	launch.facts = json_put(input, "facts", first_facts(&launch));
+	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dir, 0700, e);
+	r = r < 0 ? r : mounts_of_container(pod, launch.container, launch.mounts, e);
+	r = r < 0 ? r : add_termination_message(&launch, e);
+	netfiles_add_mounts(launch.container, launch.mounts);
+	r = r < 0 ? r : provider_of(pod)->prepare(&launch, e);
+	return r < 0 ? r : place_order(&launch, json_int(input, "attempt", 0), e);
+}
+
+static int run_volumes(json *input, json *output, struct err *e)
+{
+	(void)output;
+	return mounts_set_up(json_key(input, "pod"), json_key(input, "payloads"),
+			     json_flag(input, "first", true), e);
+}
+
+static int run_release(json *input, json *output, struct err *e)
+{
+	(void)input;
+	(void)output;
+	return mounts_release(e);
+}
+
+static int run_purge(json *input, json *output, struct err *e)
+{
+	(void)output;
+	struct err logs_error;
+	int logs = logs_remove(json_key(input, "pod"), &logs_error), r = mounts_release(e);
+	return r < 0 || logs == 0 ? r : err_msg(e, logs, "%s", logs_error.text);
+}
+
+/* Time limits are for plugins and mounts that hang. What only removes files has none. */
+const struct job_def job_sandbox_up = { "sandbox-up", run_sandbox_up, 240 };
+const struct job_def job_sandbox_down = { "sandbox-down", run_sandbox_down, 240 };
+const struct job_def job_prepare = { "prepare", run_prepare, 120 };
+const struct job_def job_remove = { "remove", run_remove, 0 };
+const struct job_def job_volumes = { "volumes", run_volumes, 120 };
+const struct job_def job_release = { "release", run_release, 0 };
+const struct job_def job_purge = { "purge", run_purge, 0 };
+
+const struct job_def *const pod_jobs[] = {
+	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove,
+	&job_volumes,    &job_release,      &job_purge,   NULL,
+};

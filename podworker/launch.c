@@ -1,0 +1,116 @@
+#include "podworker/launch.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "podworker/env.h"
+#include "podworker/jobs.h"
+#include "podworker/pull.h"
+#include "podworker/security.h"
+
+/* An object that cannot be read is worth a reason only if that lasts: a 403 just after binding does not. */
+#define SOURCE_PATIENCE_MS SECONDS(3)
+
+static void obstruct(struct container *c, const char *reason, const char *message)
+{
+	if (!text_equal(c->obstacle, reason) || !text_equal(c->obstacle_message, message))
+		pod_event(c, true, "Failed", "Error: %s", message);
+	life_obstructed(c, reason, message);
+}
+
+bool launch_is_handed_over(struct pod *pod, struct container *c)
+{
+	struct job *job = &pod_task(pod, c)->preparation;
+	struct err e;
+	if (pod->life.ending)
+		return job_abandon(job);
+	if (job_result(job, &e) < 0)
+		obstruct(c, "CreateContainerError", e.text);
+	return job_is_idle(job);
+}
+
+/* Returns whether no instance is left. */
+static bool remove_instance(struct pod *pod, struct container *c)
+{
+	struct job *job = &pod_task(pod, c)->removal;
+	struct err e;
+	int r = job_result(job, &e);
+	if (r < 0)
+		pod_warn_once(pod, "FailedRemoveContainer", e.text);
+	if (r == 0)
+		c->id[0] = '\0';
+	/* Its files hold its exit code until the record does. */
+	if (*c->id && job_may_start(job) && pod_save(pod)) {
+		json *input = jobs_input();
+		json_put_str(input, "id", c->id);
+		job_start(job, &job_remove, input);
+	}
+	return !*c->id;
+}
+
+static bool backoff_has_passed(struct container *c, json *spec)
+{
+	if (json_str(c->facts, "specImage") && !json_str_is(c->facts, "specImage", json_str(spec, "image"))) {
+		c->backoff = (struct backoff){ 0 };
+		c->restart_at_ms = c->restart_wait_ms = 0;
+	}
+	if (clock_ms() >= c->restart_at_ms)
+		return true;
+	op_wake_at(c->restart_at_ms);
+	return false;
+}
+
+/* Returns whether `process` is whole. */
+static bool resolve(struct pod *pod, struct container *c, json *spec, json *image, json *process)
+{
+	struct downward facts = pod_facts(pod);
+	int64_t impatient_ms = pod_task(pod, c)->pull_began_ms + SOURCE_PATIENCE_MS;
+	struct err e;
+	int r = security_check_non_root(op_manifest(), spec, json_str(image, "config.User"), &e);
+	r = r < 0 ? r : env_resolve(&facts, spec, process, &e);
+	if (r == -EAGAIN && clock_ms() < impatient_ms)
+		op_wake_at(impatient_ms);
+	else if (r < 0 && *e.text)
+		obstruct(c, "CreateContainerConfigError", e.text);
+	return r == 0;
+}
+
+static void launch(struct pod *pod, struct container *c, json *spec, json *image)
+{
+	struct task *task = pod_task(pod, c);
+	auto_json json *input = jobs_input();
+	if (!job_may_start(&task->preparation) ||
+	    !resolve(pod, c, spec, image, json_put_object(input, "process")))
+		return;
+
+	char id[KEEPER_ID_LEN + 1];
+	text_random_hex(id, KEEPER_ID_LEN);
+	life_launching(c, id);
+	if (!pod_save(pod)) {
+		life_launch_undone(&pod->life, c);
+		c->id[0] = '\0';
+		return;
+	}
+	json_put_str(input, "id", id);
+	json_put_int(input, "attempt", c->starts);
+	json_share(input, "container", spec);
+	json_share(input, "image", image);
+	job_start(&task->preparation, &job_prepare, TAKE(input));
+}
+
+void launch_step(struct pod *pod, struct container *c)
+{
+	struct life *life = &pod->life;
+	json *spec = life_spec(life, c, op_manifest());
+	if (life->ending)
+		pull_forget(pod_task(pod, c));
+	/* At the pod's end, its instances go with the sandbox. */
+	if (life->ending || life_is_over(life) || c->state == CONTAINER_LAUNCHING ||
+	    c->state == CONTAINER_RUNNING)
+		return;
+	bool is_clear = remove_instance(pod, c);
+	json *image = life_is_due(life, c) && backoff_has_passed(c, spec) ? pull_step(pod, c) : NULL;
+	if (image && is_clear && life_may_launch(life, c))
+		launch(pod, c, spec, image);
+}

@@ -1,0 +1,15 @@
+/*
+ * logs.h - where containers' logs are, in the layout that log collectors read; for jobs
+ *
+ *	<pod logs dir>/<namespace>_<pod>_<uid>/<container>/<attempt>.log
+ *	<container logs dir>/<pod>_<namespace>_<container>-<id>.log, a symlink to that
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Make room for an instance's log, and drop the log before the last. *path is for the caller to free. */
+int logs_begin(json *pod, const char *container, const char *id, int64_t attempt, char **path, struct err *e);
+
+/* Remove all of the pod's logs and links. Works without the pod's name too. */
+int logs_remove(json *pod, struct err *e);

@@ -1,0 +1,22 @@
+/*
+ * node.h - what a podworker asks of the nodeworker; every answer wakes the step
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* The body of NODE_INFO, borrowed; NULL until it has come. */
+json *node_info(void);
+
+/* A zeroed struct wants nothing. */
+struct image_want {
+	char id[12];
+	json *request; /* until it is answered */
+	bool pulling;  /* set when the nodeworker says that it asks the registry */
+	json *answer;  /* the final IMAGE */
+};
+
+void node_want_image(struct image_want *want, const char *image, const char *policy);
+
+/* Cancel the request, drop the answer. */
+void node_forget_image(struct image_want *want);

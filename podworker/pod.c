@@ -1,0 +1,191 @@
+#include "podworker/pod.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "podworker/paths.h"
+#include "podworker/record.h"
+#include "podworker/sources.h"
+#include "podworker/status.h"
+#include "podworker/support.h"
+#include "podworker/volume/volumes.h"
+#include "proto/settings.h"
+
+#define GRACE_MAX_S INT32_MAX /* the API takes any 64-bit number, which ms would overflow */
+
+/* Compare the record with this boot. */
+static void reconcile_boot(struct life *life)
+{
+	auto_free char *boot_id = file_first_line("/proc/sys/kernel/random/boot_id");
+	auto_free char *marker = path_sandbox_marker();
+	bool same_boot = life->boot_id && text_equal(life->boot_id, boot_id);
+	if (!life->start_s)
+		life->start_s = clock_wall_s();
+	if (!same_boot) {
+		int64_t age_s = clock_wall_s() - life->start_s;
+		life->start_ms = clock_ms() - SECONDS(age_s > 0 ? age_s : 0);
+		str_set(&life->boot_id, boot_id);
+	}
+	if (same_boot && (!life->has_sandbox || file_exists(AT_FDCWD, marker)))
+		return;
+	if (life->has_sandbox && !life->ending)
+		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");
+	life_sandbox_lost(life, clock_ms());
+}
+
+void *pod_create(json *saved)
+{
+	struct pod *pod = xcalloc(1, sizeof(*pod));
+	json *status = json_key(op_manifest(), "status");
+	struct err e;
+	life_init(&pod->life, op_manifest(), settings.restart_cap_ms);
+	int r = saved ? record_load(&pod->life, saved, &e) : -ENOENT;
+	if (r == -EPROTO)
+		log_fatal("%s", e.text);
+	if (r < 0 && saved)
+		op_event(true, NULL, "RecordLost", "Going on from the pod's status: %s", e.text);
+	if (r < 0) {
+		record_recover(&pod->life, status);
+		pod->silent = phase_is_final(pod->life.phase);
+	}
+	reconcile_boot(&pod->life);
+	pod->tasks = xcalloc(pod->life.count, sizeof(*pod->tasks));
+	pod->volumes = volumes_new();
+	pod->checked_generation = -1;
+	return pod;
+}
+
+void pod_destroy(void *data)
+{
+	struct pod *pod = data;
+	for (struct task *task = pod->tasks; task < pod->tasks + pod->life.count; task++) {
+		node_forget_image(&task->want);
+		job_free(&task->preparation);
+		job_free(&task->removal);
+		free(task->wanted_image);
+	}
+	volumes_free(pod->volumes);
+	sources_close();
+	job_free(&pod->sandbox_job);
+	job_free(&pod->files_job);
+	life_free(&pod->life);
+	free(pod->tasks);
+	free(pod->refusal);
+	free(pod->last_warning);
+	free(pod);
+}
+
+static void check_support(struct pod *pod)
+{
+	struct support support = support_check(op_manifest());
+	str_set(&pod->refusal, NULL);
+	if (support.refused.len)
+		pod->refusal = xasprintf("The pod does not start, because podvisor cannot honour: %s",
+					 support.refused.data);
+	if (pod->refusal)
+		op_event(true, NULL, "UnsupportedField", "%s", pod->refusal);
+	if (support.ignored.len)
+		op_event(true, NULL, "UnsupportedField", "podvisor does not honour, and ignores: %s",
+			 support.ignored.data);
+	support_free(&support);
+}
+
+/* Someone else, such as the pod garbage collector, may declare a pod finished. That is final too. */
+static void accept_foreign_end(struct life *life, json *status)
+{
+	if (phase_is_final(life->phase) || !phase_is_final(record_phase(status)))
+		return;
+	life->phase = record_phase(status);
+	str_set(&life->reason, json_str(status, "reason"));
+	str_set(&life->message, json_str(status, "message"));
+}
+
+static void warn_of_resizes(const struct life *life)
+{
+	life_each(life, c)
+	{
+		json *in_force = json_key(c->facts, "resources");
+		if (c->state == CONTAINER_RUNNING && in_force &&
+		    !json_object_equal(in_force, json_key(life_spec(life, c, op_manifest()), "resources")))
+			pod_event(
+				c, true, "UnsupportedField",
+				"podvisor does not resize in place: the new resources apply from the container's next start");
+	}
+}
+
+void pod_on_manifest(void *data)
+{
+	struct pod *pod = data;
+	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
+	accept_foreign_end(&pod->life, json_key(op_manifest(), "status"));
+	volumes_on_manifest(pod->volumes);
+	if (generation == pod->checked_generation || op_is_deleting() || phase_is_final(pod->life.phase))
+		return;
+	pod->checked_generation = generation;
+	check_support(pod);
+	warn_of_resizes(&pod->life);
+}
+
+bool pod_save(struct pod *pod)
+{
+	if (pod->silent)
+		return true;
+	/* After a power loss, a finished pod must not run again. A deleted one would not anyway. */
+	auto_json json *record = record_save(&pod->life);
+	struct err e;
+	if (op_save(record, phase_is_final(pod->life.phase) && !op_is_deleting(), &e) == 0)
+		return true;
+	pod_warn_once(pod, "FailedSave", e.text);
+	op_wake_at(clock_ms() + SECONDS(1));
+	return false;
+}
+
+struct downward pod_facts(const struct pod *pod)
+{
+	return (struct downward){ op_manifest(), pod->life.pod_ips, pod->life.host_ips,
+				  json_key(node_info(), "allocatable") };
+}
+
+json *pod_status(void *data)
+{
+	struct pod *pod = data;
+	if (pod->silent)
+		return NULL;
+	json *status = status_build(&pod->life, op_manifest(), clock_wall_s());
+	pod_save(pod);
+	return status;
+}
+
+struct task *pod_task(const struct pod *pod, const struct container *c)
+{
+	return &pod->tasks[c - pod->life.containers];
+}
+
+int64_t pod_grace_ms(void)
+{
+	int64_t seconds = json_int(op_manifest(), "metadata.deletionGracePeriodSeconds",
+				   json_int(op_manifest(), "spec.terminationGracePeriodSeconds", 30));
+	if (op_is_gone() || seconds < 0)
+		return 0;
+	return SECONDS(seconds < GRACE_MAX_S ? seconds : GRACE_MAX_S);
+}
+
+void pod_event(const struct container *c, bool warning, const char *reason, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	auto_free char *message = xvasprintf(format, args);
+	va_end(args);
+	auto_free char *field =
+		xasprintf("spec.%s{%s}", c->kind == CONTAINER_APP ? "containers" : "initContainers", c->name);
+	op_event(warning, field, reason, "%s", message);
+}
+
+void pod_warn_once(struct pod *pod, const char *reason, const char *message)
+{
+	if (!text_equal(message, pod->last_warning))
+		op_event(true, NULL, reason, "%s", message);
+	str_set(&pod->last_warning, message);
+}

@@ -1,0 +1,62 @@
+/*
+ * pod.h - one pod, as its worker holds it
+ *
+ * The life is what is saved. The rest is work under way, which a successor
+ * picks up from what it finds.
+ */
+#pragma once
+
+#include "operator/operator.h"
+#include "podworker/downward.h"
+#include "podworker/life.h"
+#include "podworker/node.h"
+
+/* The work under way for one container. */
+struct task {
+	struct job preparation, removal; /* of an instance */
+
+	struct image_want want;
+	char *wanted_image; /* as the spec named it */
+	struct backoff pull_backoff;
+	int64_t pull_began_ms, pull_failed_ms, pull_at_ms;
+	bool pull_reported;
+};
+
+struct pod {
+	struct life life;
+	struct task *tasks; /* one per container */
+	struct volumes *volumes;
+	struct job sandbox_job, files_job;
+
+	bool silent;    /* it had ended before we knew it, so its status is not ours */
+	bool torn_down; /* its sandbox is known to be gone, leftovers and all */
+	int64_t conclude_at_ms;
+	char *refusal; /* why it must not start, or NULL */
+	int64_t checked_generation;
+	char *last_warning;
+};
+
+/* For struct op_def. */
+void *pod_create(json *saved);
+void pod_destroy(void *data);
+void pod_on_manifest(void *data);
+
+/* The status as it is now, saved before it is returned; NULL if the pod is silent. */
+json *pod_status(void *data);
+
+/* Save the life. A failure is reported, and the step is woken to try again. */
+bool pod_save(struct pod *pod);
+
+struct downward pod_facts(const struct pod *pod);
+
+struct task *pod_task(const struct pod *pod, const struct container *c);
+
+/* The grace period that holds now, in ms: the deletion's if there is one, else the spec's. */
+int64_t pod_grace_ms(void);
+
+/* An Event about one container. */
+void pod_event(const struct container *c, bool warning, const char *reason, const char *format, ...)
+	PRINTF(4, 5);
+
+/* A warning from a step that may be called often: the same text is not said twice in a row. */
+void pod_warn_once(struct pod *pod, const char *reason, const char *message);

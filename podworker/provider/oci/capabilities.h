@@ -1,0 +1,13 @@
+/*
+ * capabilities.h - the capabilities that a container gets
+ */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * The default set, changed by a security context's {add, drop} (or NULL), as a
+ * new array of "CAP_" names. One that we lack ourselves cannot be given, and is
+ * left out. An unknown name is an error.
+ */
+int capabilities_resolve(json *wanted, json **out, struct err *e);

@@ -1,0 +1,141 @@
+#include "podworker/provider/oci/cgroup.h"
+
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "operator/operator.h"
+#include "proto/settings.h"
+
+#define MOUNT "/sys/fs/cgroup"
+#define KILL_PATIENCE_MS SECONDS(10)
+
+static const struct {
+	const char *qos, *directory;
+} classes[] = { { "BestEffort", "/besteffort" }, { "Burstable", "/burstable" }, { "Guaranteed", "" } };
+
+static char *path_in_class(size_t qos, const char *id)
+{
+	return xasprintf("%s/kubepods%s/pod%s%s%s",
+			 text_equal(settings.cgroup_root, "/") ? "" : settings.cgroup_root,
+			 classes[qos].directory, op_uid(), id ? "/" : "", id ? id : "");
+}
+
+char *cgroup_path(json *pod, const char *id)
+{
+	size_t qos = COUNT(classes) - 1;
+	while (qos && !json_str_is(pod, "status.qosClass", classes[qos].qos))
+		qos--;
+	return path_in_class(qos, id);
+}
+
+bool cgroup_is_v2(void)
+{
+	struct statfs fs;
+	return statfs(MOUNT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+bool cgroup_has_controller(const char *name)
+{
+	if (!cgroup_is_v2()) {
+		auto_free char *path = xasprintf(MOUNT "/%s/cgroup.procs", name);
+		return file_exists(AT_FDCWD, path);
+	}
+	auto_free char *line = file_first_line(MOUNT "/cgroup.controllers");
+	for (char *rest = line, *word; (word = strsep(&rest, " "));)
+		if (text_equal(word, name))
+			return true;
+	return false;
+}
+
+bool cgroup_accounts_swap(void)
+{
+	if (!cgroup_is_v2())
+		return file_exists(AT_FDCWD, MOUNT "/memory/memory.memsw.limit_in_bytes");
+	/* The true root has no such files, so look below it too. */
+	auto_dir DIR *dir = opendir(MOUNT);
+	for (const char *name = "."; dir && name; name = file_next_name(dir)) {
+		auto_free char *path = xasprintf("%s/memory.swap.max", name);
+		if (file_exists(dirfd(dir), path))
+			return true;
+	}
+	return false;
+}
+
+bool cgroup_saw_oom(json *pod, const char *id)
+{
+	auto_free char *group = cgroup_path(pod, id);
+	auto_free char *path = cgroup_is_v2() ? xasprintf(MOUNT "%s/memory.events", group)
+					      : xasprintf(MOUNT "/memory%s/memory.oom_control", group);
+	auto_buf struct buf counters = { 0 };
+	struct err e;
+	file_read(AT_FDCWD, path, 4096, &counters, &e);
+	const char *line = strstr(buf_str(&counters), "\noom_kill ");
+	return line && strtol(line + strlen("\noom_kill "), NULL, 10) > 0;
+}
+
+static void kill_members(const char *path)
+{
+	auto_free char *at_once = xasprintf("%s/cgroup.kill", path);
+	auto_free char *list = xasprintf("%s/cgroup.procs", path);
+	auto_buf struct buf pids = { 0 };
+	struct err e;
+	if (file_poke(at_once, "1", &e) == 0 || file_read(AT_FDCWD, list, 64 << 20, &pids, &e) < 0)
+		return;
+	for (char *rest = pids.data, *line; (line = strsep(&rest, "\n"));) {
+		int64_t pid;
+		if (text_to_int(line, &pid) == 0 && pid > 0)
+			kill((pid_t)pid, SIGKILL);
+	}
+}
+
+/* One try: -EBUSY while something in it lives. */
+static int remove_group(const char *path)
+{
+	if (rmdir(path) == 0 || errno == ENOENT || errno == ENOTDIR)
+		return 0;
+	if (errno != EBUSY)
+		return -errno;
+	kill_members(path);
+	auto_dir DIR *dir = opendir(path);
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		auto_free char *child = xasprintf("%s/%s", path, entry->d_name);
+		if (entry->d_type == DT_DIR && !text_equal(entry->d_name, ".") &&
+		    !text_equal(entry->d_name, ".."))
+			remove_group(child);
+	}
+	return rmdir(path) == 0 || errno == ENOENT ? 0 : -errno;
+}
+
+/* The pod's class may be unknown by now, so each is tried. */
+static int remove_from(const char *hierarchy, const char *id, struct err *e)
+{
+	for (size_t qos = 0; qos < COUNT(classes); qos++) {
+		auto_free char *group = path_in_class(qos, id);
+		auto_free char *path = xasprintf(MOUNT "/%s%s", hierarchy, group);
+		int64_t deadline_ms = clock_ms() + KILL_PATIENCE_MS;
+		struct backoff backoff = { 0 };
+		int r;
+		while ((r = remove_group(path)) == -EBUSY && clock_ms() < deadline_ms)
+			usleep((useconds_t)backoff_next(&backoff, 1, 100) * 1000);
+		if (r < 0)
+			return err_set(e, r, "remove cgroup %s", path);
+	}
+	return 0;
+}
+
+int cgroup_remove(const char *id, struct err *e)
+{
+	if (cgroup_is_v2())
+		return remove_from(".", id, e);
+	auto_dir DIR *dir = opendir(MOUNT);
+	int r = 0;
+	for (const char *hierarchy; r == 0 && dir && (hierarchy = file_next_name(dir));)
+		r = remove_from(hierarchy, id, e);
+	return r;
+}

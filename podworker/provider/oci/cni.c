@@ -1,0 +1,181 @@
+#include "podworker/provider/oci/cni.h"
+
+#include <arpa/inet.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/text.h"
+#include "kube/cni_config.h"
+#include "operator/operator.h"
+#include "proto/settings.h"
+
+#define ATTACHMENT_VERSION 1
+#define INTERFACE "eth0"
+
+static char *attachment_path(void)
+{
+	return xasprintf("%s/cni.json", op_state_dir());
+}
+
+static json *port_mappings(json *pod)
+{
+	static const char *const lists[] = { "spec.initContainers", "spec.containers" };
+	json *mappings = json_new_array();
+	for (size_t i = 0; i < COUNT(lists); i++) {
+		json_each(json_at(pod, lists[i]), container) {
+			json_each(json_key(container, "ports"), port) {
+				if (json_int(port, "hostPort", 0) <= 0)
+					continue;
+				auto_free char *protocol = text_lower(json_str_or(port, "protocol", "TCP"));
+				json *mapping = json_push(mappings, json_new_object());
+				json_share(mapping, "hostPort", json_key(port, "hostPort"));
+				json_share(mapping, "containerPort", json_key(port, "containerPort"));
+				json_put_str(mapping, "protocol", protocol);
+				json_put_str(mapping, "hostIP", json_str_or(port, "hostIP", ""));
+			}
+		}
+	}
+	return mappings;
+}
+
+static int new_attachment(json *pod, json **out, struct err *e)
+{
+	json *network = NULL;
+	int r = cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, e);
+	if (r < 0)
+		return r;
+	const char *namespace = json_str(pod, "metadata.namespace"), *name = json_str(pod, "metadata.name");
+	*out = json_new_object();
+	json_put_int(*out, "version", ATTACHMENT_VERSION);
+	json_put(*out, "network", network);
+	json_put(*out, "portMappings", port_mappings(pod));
+	json_put_format(
+		*out, "args",
+		"IgnoreUnknown=1;K8S_POD_NAMESPACE=%s;K8S_POD_NAME=%s;K8S_POD_INFRA_CONTAINER_ID=%s;K8S_POD_UID=%s",
+		text_is_name(namespace) ? namespace : "", text_is_name(name) ? name : "", op_uid(), op_uid());
+	return 0;
+}
+
+static json *plugin_input(json *attachment, json *plugin)
+{
+	json *input = json_copy(plugin), *mappings = json_key(attachment, "portMappings");
+	json_share(input, "name", json_at(attachment, "network.name"));
+	json_share(input, "cniVersion", json_at(attachment, "network.cniVersion"));
+	json_share(input, "prevResult", json_key(attachment, "result"));
+	if (json_flag(plugin, "capabilities.portMappings", false) && json_count(mappings))
+		json_share(json_put_object(input, "runtimeConfig"), "portMappings", mappings);
+	return input;
+}
+
+/* *result is what the plugin printed, if that is JSON. */
+static int run_plugin(json *attachment, json *plugin, const char *command, const char *netns, json **result,
+		      struct err *e)
+{
+	const char *type = json_str_or(plugin, "type", "");
+	auto_free char *path = text_is_name(type) ? child_find(type, settings.cni_bin_dirs) : NULL;
+	if (!path)
+		return err_msg(e, -ENOENT, "CNI plugin \"%s\" is not in %s", type, settings.cni_bin_dirs);
+	auto_free char *command_var = xasprintf("CNI_COMMAND=%s", command);
+	auto_free char *id_var = xasprintf("CNI_CONTAINERID=%s", op_uid());
+	auto_free char *netns_var = xasprintf("CNI_NETNS=%s", netns);
+	auto_free char *path_var = xasprintf("CNI_PATH=%s", settings.cni_bin_dirs);
+	auto_free char *args_var = xasprintf("CNI_ARGS=%s", json_str_or(attachment, "args", ""));
+	static const char interface_var[] = "CNI_IFNAME=" INTERFACE, search_var[] = "PATH=" CHILD_SYSTEM_PATH;
+	const char *envp[] = { command_var, id_var,        netns_var,  path_var,
+			       args_var,    interface_var, search_var, NULL };
+
+	auto_json json *input = plugin_input(attachment, plugin);
+	auto_buf struct buf out = { 0 };
+	auto_buf struct buf complaints = { 0 };
+	struct child_plan plan = { .path = path, .argv = (const char *[]){ path, NULL }, .envp = envp };
+	int code = child_run(&plan, json_text(input), &out, &complaints, e);
+	if (code < 0)
+		return code;
+	json_replace(result, json_parse(out.data, out.len, e));
+	if (code == 0)
+		return 0;
+	const char *details = json_str_or(*result, "details", NULL);
+	return err_msg(e, -EIO, "CNI plugin \"%s\" failed (%s, status %d): %s%s%s", type, command, code,
+		       json_str_or(*result, "msg", buf_str(&complaints)), details ? "; " : "",
+		       details ? details : "");
+}
+
+static void push_address(json *ips, const char *cidr)
+{
+	auto_free char *address = xstrndup(cidr, strcspn(cidr, "/"));
+	bool is_v6 = strchr(address, ':');
+	struct in6_addr binary;
+	json_each(ips, known)
+		if ((strchr(json_str(known, ""), ':') != NULL) == is_v6)
+			return;
+	if (inet_pton(is_v6 ? AF_INET6 : AF_INET, address, &binary) == 1)
+		json_push_str(ips, address);
+}
+
+static int take_addresses(json *result, json *ips, struct err *e)
+{
+	json_each(json_key(result, "ips"), ip) {
+		/* The list of interfaces has the host's side too. */
+		json *interface =
+			json_item(json_key(result, "interfaces"), (size_t)json_int(ip, "interface", -1));
+		if (!interface ||
+		    (json_str_is(interface, "name", INTERFACE) && json_str_or(interface, "sandbox", NULL)))
+			push_address(ips, json_str_or(ip, "address", ""));
+	}
+	/* Results before version 0.3. */
+	push_address(ips, json_str_or(result, "ip4.ip", ""));
+	push_address(ips, json_str_or(result, "ip6.ip", ""));
+	return json_count(ips) ? 0 : err_msg(e, -ENOENT, "the CNI plugins gave the pod no address");
+}
+
+int cni_add(json *pod, const char *netns, json *ips, struct err *e)
+{
+	auto_free char *path = attachment_path();
+	auto_json json *attachment = NULL;
+	int r = new_attachment(pod, &attachment, e);
+	r = r < 0 ? r : file_make_dirs(AT_FDCWD, op_state_dir(), 0700, e);
+	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
+	json_each(json_at(attachment, "network.plugins"), plugin) {
+		auto_json json *result = NULL;
+		r = r < 0 ? r : run_plugin(attachment, plugin, "ADD", netns, &result, e);
+		if (r < 0)
+			return r;
+		json_share(attachment, "result", result);
+	}
+	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
+	return r < 0 ? r : take_addresses(json_key(attachment, "result"), ips, e);
+}
+
+static bool is_namespace(const char *path)
+{
+	struct statfs fs;
+	return path && statfs(path, &fs) == 0 && fs.f_type == NSFS_MAGIC;
+}
+
+int cni_delete(const char *netns, struct err *e)
+{
+	auto_free char *path = attachment_path();
+	auto_json json *attachment = NULL;
+	int r = json_load(AT_FDCWD, path, &attachment, e);
+	if (r == -ENOENT)
+		return 0;
+	if (r == -EINVAL) /* damaged: today's network is the best guess, and the UID finds the address */
+		r = new_attachment(NULL, &attachment, e);
+	if (r < 0)
+		return r;
+	if (json_int(attachment, "version", 0) != ATTACHMENT_VERSION)
+		return err_msg(e, -EPROTO, "%s is not of version %d", path, ATTACHMENT_VERSION);
+
+	json *plugins = json_at(attachment, "network.plugins");
+	for (size_t i = json_count(plugins); r == 0 && i--;) {
+		auto_json json *result = NULL;
+		r = run_plugin(attachment, json_item(plugins, i), "DEL", is_namespace(netns) ? netns : "",
+			       &result, e);
+	}
+	/* A configuration too broken to add is often too broken to delete, and must not hold the pod for
+	 * ever. */
+	if (r < 0 && json_key(attachment, "result"))
+		return r;
+	return file_remove_tree(AT_FDCWD, path, e);
+}

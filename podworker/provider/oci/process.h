@@ -1,0 +1,9 @@
+/*
+ * process.h - the "process" of an OCI configuration: the pod's wishes over the image's defaults
+ */
+#pragma once
+
+#include "podworker/provider/provider.h"
+
+/* `root` is the mounted root file system. Adds user and stopSignal to the launch's facts. */
+int process_build(const struct launch *launch, int root, json *process, struct err *e);

@@ -1,0 +1,10 @@
+/*
+ * resources.h - a container's requests and limits, in the OCI runtime's terms
+ */
+#pragma once
+
+#include "podworker/provider/provider.h"
+
+/* Set linux.resources and process.oomScoreAdj. A limit that the node cannot set goes into facts.unenforced.
+ */
+int resources_apply(const struct launch *launch, json *config, struct err *e);

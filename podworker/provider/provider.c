@@ -1,0 +1,45 @@
+#include "podworker/provider/provider.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "podworker/provider/oci/oci.h"
+
+static const struct provider *const providers[] = { &oci_provider };
+
+const struct provider *provider_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT(providers); i++)
+		if (!name || text_equal(providers[i]->name, name))
+			return providers[i];
+	return NULL;
+}
+
+const struct provider *provider_of(json *pod)
+{
+	const struct provider *named = provider_named(json_str(pod, "spec.runtimeClassName"));
+	return named ? named : providers[0];
+}
+
+/* Absolute, without empty or "." components, so that one place has one name. */
+static char *tidy_path(const char *path)
+{
+	struct buf tidy = { 0 };
+	auto_free char *copy = xstrdup(path);
+	for (char *rest = copy, *part; (part = strsep(&rest, "/"));)
+		if (*part && !text_equal(part, "."))
+			buf_printf(&tidy, "/%s", part);
+	buf_puts(&tidy, tidy.len ? "" : "/");
+	return buf_take(&tidy);
+}
+
+void provider_add_mount(json *mounts, const char *source, const char *target, bool read_only)
+{
+	auto_free char *tidy = tidy_path(target);
+	if (json_find(mounts, "target", tidy))
+		return;
+	json *mount = json_push(mounts, json_new_object());
+	json_put_str(mount, "source", source);
+	json_put_str(mount, "target", tidy);
+	json_put_bool(mount, "readOnly", read_only);
+}

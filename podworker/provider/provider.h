@@ -1,0 +1,53 @@
+/*
+ * provider.h - the part of a podworker that knows how a container runs
+ *
+ * The pod's state machine, its volumes, logs and status are the same for every
+ * provider. A pod picks one by runtimeClassName.
+ *
+ * The first four functions run in jobs: they may block, may be killed half way,
+ * and must be safe to run again. Removing what does not exist is success, and
+ * must work with a pod that has nothing but its UID. The last two run in the
+ * worker, and must be quick.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* One instance of a container, to prepare. */
+struct launch {
+	json *pod, *container;
+	json *process; /* {env, command, args}, resolved; see env.h */
+	json *image;   /* see IMAGE in proto/messages.h */
+	json *mounts;  /* [{source, target, readOnly}] */
+	const char *id, *dir, *hostname;
+
+	/* For the provider to add to. */
+	json *command; /* what the keeper runs; see proto/keeper.h */
+	json *facts;   /* stopSignal, user, unenforced; see jobs.h */
+};
+
+struct provider {
+	const char *name;
+
+	/* Make what the pod's containers share, and add its addresses to `ips`. */
+	int (*sandbox_up)(json *pod, const char *hostname, json *ips, struct err *e);
+	/* Kill what still runs, and undo all, also of an earlier boot. */
+	int (*sandbox_down)(json *pod, struct err *e);
+
+	int (*prepare)(const struct launch *launch, struct err *e);
+	/* Kill what is left of an instance and undo prepare(). Its directory is removed afterwards. */
+	int (*remove)(json *pod, const char *id, struct err *e);
+
+	/* Why the keeper's command failed, to free; or NULL. */
+	char *(*start_error)(const char *id);
+	bool (*was_oom_killed)(json *pod, const char *id);
+};
+
+/* NULL names the default. Returns NULL if there is no such provider. */
+const struct provider *provider_named(const char *name);
+
+/* The pod's, or the default if it names none that exists: such a pod never starts, but must be cleaned up. */
+const struct provider *provider_of(json *pod);
+
+/* Add to a launch's mounts, unless something is mounted there already. */
+void provider_add_mount(json *mounts, const char *source, const char *target, bool read_only);

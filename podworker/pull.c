@@ -1,0 +1,98 @@
+#include "podworker/pull.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* How long ErrImagePull shows before ImagePullBackOff takes its place. */
+#define ERROR_SHOWN_MS SECONDS(3)
+
+void pull_forget(struct task *task)
+{
+	node_forget_image(&task->want);
+	task->pull_began_ms = 0;
+	task->pull_reported = false;
+}
+
+static void note_failure(struct container *c, struct task *task)
+{
+	const char *reason = json_str(task->want.answer, "reason");
+	const char *message = json_str_or(task->want.answer, "message", "");
+	bool is_pull = text_equal(reason, "ErrImagePull");
+	life_obstructed(c, reason, message);
+	if (is_pull)
+		pod_event(c, true, "Failed", "Failed to pull image \"%s\": %s", task->wanted_image, message);
+	else
+		pod_event(c, true, text_equal(reason, "InvalidImageName") ? "InspectFailed" : reason, "%s",
+			  message);
+	task->pull_failed_ms = clock_ms();
+	/* Under Never, another pod may bring the image at any time. */
+	bool may_appear = text_equal(reason, "ErrImageNeverPull");
+	task->pull_at_ms =
+		clock_ms() + backoff_next(&task->pull_backoff, SECONDS(10), SECONDS(may_appear ? 10 : 300));
+	pull_forget(task);
+}
+
+static void wait_out_backoff(struct container *c, const struct task *task)
+{
+	op_wake_at(task->pull_at_ms);
+	if (!text_equal(c->obstacle, "ErrImagePull"))
+		return;
+	if (clock_ms() < task->pull_failed_ms + ERROR_SHOWN_MS) {
+		op_wake_at(task->pull_failed_ms + ERROR_SHOWN_MS);
+		return;
+	}
+	auto_free char *message = xasprintf("Back-off pulling image \"%s\": ErrImagePull: %s",
+					    task->wanted_image, c->obstacle_message);
+	life_obstructed(c, "ImagePullBackOff", message);
+	pod_event(c, false, "BackOff", "Back-off pulling image \"%s\"", task->wanted_image);
+}
+
+static void note_success(struct container *c, struct task *task)
+{
+	json *image = task->want.answer;
+	task->pull_reported = true;
+	if (task->pull_backoff.failures)
+		life_obstructed(c, NULL, NULL);
+	task->pull_backoff = (struct backoff){ 0 };
+	if (json_flag(image, "pulled", false))
+		pod_event(c, false, "Pulled",
+			  "Successfully pulled image \"%s\" in %lldms. Image size: %lld bytes.",
+			  task->wanted_image, (long long)(clock_ms() - task->pull_began_ms),
+			  (long long)json_int(image, "size", 0));
+	else
+		pod_event(c, false, "Pulled", "Container image \"%s\" already present on machine",
+			  task->wanted_image);
+}
+
+static void switch_image(struct container *c, struct task *task, const char *image)
+{
+	if (task->wanted_image)
+		life_obstructed(c, NULL, NULL);
+	pull_forget(task);
+	str_set(&task->wanted_image, image);
+	task->pull_backoff = (struct backoff){ 0 };
+	task->pull_at_ms = 0;
+}
+
+json *pull_step(struct pod *pod, struct container *c)
+{
+	struct task *task = pod_task(pod, c);
+	json *spec = life_spec(&pod->life, c, op_manifest());
+	const char *image = json_str_or(spec, "image", "");
+	if (!text_equal(image, task->wanted_image))
+		switch_image(c, task, image);
+
+	if (TAKE_LEAVING(task->want.pulling, false))
+		pod_event(c, false, "Pulling", "Pulling image \"%s\"", image);
+	if (json_str(task->want.answer, "reason"))
+		note_failure(c, task);
+	if (task->want.answer && !task->pull_reported)
+		note_success(c, task);
+	if (clock_ms() < task->pull_at_ms) {
+		wait_out_backoff(c, task);
+	} else if (!task->pull_began_ms) {
+		task->pull_began_ms = clock_ms();
+		node_want_image(&task->want, image, json_str_or(spec, "imagePullPolicy", "IfNotPresent"));
+	}
+	return task->want.answer;
+}

@@ -1,0 +1,287 @@
+#include "podworker/states.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "podworker/anchor.h"
+#include "podworker/containers.h"
+#include "podworker/env.h"
+#include "podworker/jobs.h"
+#include "podworker/pod.h"
+#include "podworker/volume/volumes.h"
+
+/* The final phase waits for the network to be torn down, but no longer than this. */
+#define TEARDOWN_PATIENCE_MS 1000
+
+enum { REGISTERED, VOLUMES, PULLING, SANDBOX, INITIALIZING, RUNNING, STOPPING, COMPLETED, STATE_COUNT };
+
+static bool deadline_has_passed(struct life *life)
+{
+	int64_t seconds = json_int(op_manifest(), "spec.activeDeadlineSeconds", -1);
+	if (seconds < 0 || seconds > INT32_MAX)
+		return false;
+	if (clock_ms() < life->start_ms + SECONDS(seconds)) {
+		op_wake_at(life->start_ms + SECONDS(seconds));
+		return false;
+	}
+	const char *message = "Pod was active on the node longer than the specified deadline";
+	op_event(false, NULL, "DeadlineExceeded", "%s", message);
+	life_condemn(life, "DeadlineExceeded", message);
+	return true;
+}
+
+static bool should_stop(struct life *life)
+{
+	return life->ending || life->reason || phase_is_final(life->phase) || life_is_over(life) ||
+	       deadline_has_passed(life);
+}
+
+/* Returns whether every volume is in place. */
+static bool tend_volumes(struct pod *pod)
+{
+	struct downward facts = pod_facts(pod);
+	struct err e;
+	int r = volumes_step(pod->volumes, &facts, pod->life.has_sandbox, &e);
+	if (r < 0)
+		pod_warn_once(pod, "FailedMount", e.text);
+	return r == 0;
+}
+
+static bool network_is_ready(struct pod *pod)
+{
+	if (json_flag(op_manifest(), "spec.hostNetwork", false) ||
+	    json_flag(node_info(), "networkReady", true))
+		return true;
+	pod_warn_once(pod, "NetworkNotReady", "The node has no usable CNI configuration yet");
+	return false;
+}
+
+static void tend_sandbox(struct pod *pod)
+{
+	struct err e;
+	int r = job_result(&pod->sandbox_job, &e);
+	if (r < 0)
+		op_event(true, NULL, "FailedCreatePodSandBox", "Failed to create pod sandbox: %s", e.text);
+	if (r == 0) {
+		pod->life.has_sandbox = true;
+		json_replace(&pod->life.pod_ips, json_object_get(json_key(pod->sandbox_job.output, "ips")));
+	}
+	if (!pod->life.has_sandbox && network_is_ready(pod) && job_may_start(&pod->sandbox_job)) {
+		json *input = jobs_input();
+		json_share(input, "hostIPs", pod->life.host_ips);
+		job_start(&pod->sandbox_job, &job_sandbox_up, input);
+	}
+}
+
+/* What every state does between the first pull and the end. True if the pod is to stop. */
+static bool tend(struct pod *pod)
+{
+	if (should_stop(&pod->life))
+		return true;
+	tend_volumes(pod);
+	tend_sandbox(pod);
+	containers_step(pod);
+	op_publish();
+	return life_is_over(&pod->life);
+}
+
+static int step_registered(void *data, struct err *e)
+{
+	struct pod *pod = data;
+	if (should_stop(&pod->life))
+		return STOPPING;
+	life_each(&pod->life, c) if (!text_is_name(c->name)) return err_msg(
+		e, -EINVAL, "\"%s\" cannot name a container", c->name);
+	if (pod->life.has_sandbox) /* we follow a worker that was killed */
+		return INITIALIZING;
+	if (!pod->refusal)
+		return VOLUMES;
+	life_each(&pod->life, c) life_obstructed(c, "CreateContainerConfigError", pod->refusal);
+	op_publish();
+	return OP_WAIT;
+}
+
+static int step_volumes(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	if (should_stop(&pod->life))
+		return STOPPING;
+	env_prefetch(op_manifest());
+	op_publish();
+	return tend_volumes(pod) ? PULLING : OP_WAIT;
+}
+
+/* The sandbox is made meanwhile. Later images are each container's own affair: a missing one stops no other.
+ */
+static int step_pulling(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	if (tend(pod))
+		return STOPPING;
+	const struct container *first = pod->life.containers;
+	return first->state != CONTAINER_WAITING || first->obstacle || pod->tasks->want.answer ? SANDBOX
+											       : OP_WAIT;
+}
+
+static int step_sandbox(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	return tend(pod) ? STOPPING : pod->life.has_sandbox ? INITIALIZING : OP_WAIT;
+}
+
+static int step_initializing(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	return tend(pod) ? STOPPING : life_is_initialized(&pod->life) ? RUNNING : OP_WAIT;
+}
+
+static int step_running(void *data, struct err *e)
+{
+	(void)e;
+	return tend(data) ? STOPPING : OP_WAIT;
+}
+
+static bool abandon_jobs(struct pod *pod)
+{
+	bool idle = volumes_abandon(pod->volumes);
+	life_each(&pod->life, c)
+	{
+		idle &= job_abandon(&pod_task(pod, c)->preparation);
+		idle &= job_abandon(&pod_task(pod, c)->removal);
+	}
+	return (pod->sandbox_job.def == &job_sandbox_down || job_abandon(&pod->sandbox_job)) && idle;
+}
+
+/* Returns whether the sandbox and all in it are gone. It is tried without limit. */
+static bool tear_down(struct pod *pod)
+{
+	struct err e;
+	anchor_release();
+	if (!abandon_jobs(pod))
+		return false;
+	int r = job_result(&pod->sandbox_job, &e);
+	if (r == 0)
+		return true;
+	if (r < 0)
+		op_event(true, NULL, "FailedKillPod", "Failed to remove the pod's sandbox: %s", e.text);
+	/* The exit codes go with the sandbox, so save them first; but a full disk must not stop a deletion.
+	 */
+	if (job_may_start(&pod->sandbox_job) && (pod_save(pod) || op_is_deleting()))
+		job_start(&pod->sandbox_job, &job_sandbox_down, jobs_input());
+	return false;
+}
+
+static int step_stopping(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	struct life *life = &pod->life;
+	life_end(life, clock_ms() + pod_grace_ms());
+	containers_step(pod);
+	if (life_anything_runs(life)) {
+		tend_volumes(pod);
+		op_publish();
+		return OP_WAIT;
+	}
+	if (pod->torn_down || tear_down(pod)) {
+		pod->torn_down = true;
+		life->has_sandbox = false;
+		life_conclude(life);
+		return COMPLETED;
+	}
+	if (!pod->conclude_at_ms)
+		pod->conclude_at_ms = clock_ms() + TEARDOWN_PATIENCE_MS;
+	if (clock_ms() < pod->conclude_at_ms) {
+		op_wake_at(pod->conclude_at_ms);
+	} else {
+		life_conclude(life);
+		op_publish();
+	}
+	return OP_WAIT;
+}
+
+/* Between the last exit and the final phase there is nothing worth a write. */
+static json *status_stopping(void *data)
+{
+	const struct life *life = &((struct pod *)data)->life;
+	return life_anything_runs(life) || phase_is_final(life->phase) ? pod_status(data) : NULL;
+}
+
+/* A finished pod keeps its logs and gives up its volumes. */
+static int step_completed(void *data, struct err *e)
+{
+	struct pod *pod = data;
+	if (op_is_deleting())
+		return OP_COMPLETE;
+	int r = job_result(&pod->files_job, e);
+	if (r < 0)
+		pod_warn_once(pod, "FailedUnmount", e->text);
+	if (r != 0 && job_may_start(&pod->files_job))
+		job_start(&pod->files_job, &job_release, jobs_input());
+	return r == 0 ? OP_COMPLETE : OP_WAIT;
+}
+
+static int on_register(void *data, struct err *e)
+{
+	(void)e;
+	struct pod *pod = data;
+	json *ips = json_key(node_info(), "ips");
+	if (json_count(ips))
+		json_replace(&pod->life.host_ips, json_object_get(ips));
+	/* A pod that runs already does not need the nodeworker to go on. */
+	return pod->life.host_ips || node_info() ? 0 : OP_WAIT;
+}
+
+static int on_deregister(void *data, struct err *e)
+{
+	struct job *job = &((struct pod *)data)->files_job;
+	if (job->def == &job_purge)
+		return job_result(job, e);
+	if (job_abandon(job))
+		job_start(job, &job_purge, jobs_input());
+	return OP_WAIT;
+}
+
+static json *status_failed(void *data, const char *message)
+{
+	struct life *life = &((struct pod *)data)->life;
+	life_condemn(life, "InvalidPod", message);
+	life_end(life, clock_ms());
+	if (!life_anything_runs(life))
+		life_conclude(life);
+	return pod_status(data);
+}
+
+/* clang-format off */
+static const struct op_state states[STATE_COUNT] = {
+	/*                 name            status           step               next */
+	[REGISTERED]   = { "Registered",   pod_status,      step_registered,   OP_TO(VOLUMES) | OP_TO(INITIALIZING) | OP_TO(STOPPING) },
+	[VOLUMES]      = { "Volumes",      pod_status,      step_volumes,      OP_TO(PULLING) | OP_TO(STOPPING) },
+	[PULLING]      = { "Pulling",      pod_status,      step_pulling,      OP_TO(SANDBOX) | OP_TO(STOPPING) },
+	[SANDBOX]      = { "Sandbox",      pod_status,      step_sandbox,      OP_TO(INITIALIZING) | OP_TO(STOPPING) },
+	[INITIALIZING] = { "Initializing", pod_status,      step_initializing, OP_TO(RUNNING) | OP_TO(STOPPING) },
+	[RUNNING]      = { "Running",      pod_status,      step_running,      OP_TO(STOPPING) },
+	[STOPPING]     = { "Stopping",     status_stopping, step_stopping,     OP_TO(COMPLETED) },
+	[COMPLETED]    = { "Completed",    pod_status,      step_completed,    0 },
+};
+/* clang-format on */
+
+const struct op_def pod_operator = {
+	.program = "podworker",
+	.api = "/api/v1",
+	.plural = "pods",
+	.states = states,
+	.state_count = STATE_COUNT,
+	.initial = REGISTERED,
+	.deleted = STOPPING,
+	.create = pod_create,
+	.destroy = pod_destroy,
+	.on_manifest = pod_on_manifest,
+	.on_register = on_register,
+	.on_deregister = on_deregister,
+	.failed_status = status_failed,
+	.jobs = pod_jobs,
+};

@@ -1,0 +1,8 @@
+/*
+ * states.h - the pod operator: its states and hooks
+ */
+#pragma once
+
+#include "operator/operator.h"
+
+extern const struct op_def pod_operator;

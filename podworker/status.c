@@ -1,0 +1,217 @@
+#include "podworker/status.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+static void put_time(json *object, const char *key, int64_t seconds)
+{
+	json_put_str(object, key, clock_format(seconds * NS_PER_SECOND, 0).text);
+}
+
+static bool is_ready(const struct container *c)
+{
+	if (c->kind == CONTAINER_INIT)
+		return c->state == CONTAINER_TERMINATED && json_int(c->ended, "exitCode", -1) == 0;
+	return c->state == CONTAINER_RUNNING;
+}
+
+/* It stays true when init containers run again in a new sandbox. */
+static bool was_initialized(const struct life *life)
+{
+	life_each(life, c) if (c->kind == CONTAINER_APP && c->starts) return true;
+	return life_is_initialized(life);
+}
+
+static json *waiting_state(const struct life *life, const struct container *c, json *pod)
+{
+	json *waiting = json_new_object();
+	long long wait_s = c->restart_wait_ms / 1000;
+	if (c->obstacle) {
+		json_put_str(waiting, "reason", c->obstacle);
+		json_put_str(waiting, "message", c->obstacle_message);
+	} else if (c->restart_wait_ms) {
+		auto_free char *wait = wait_s < 60 ? xasprintf("%llds", wait_s)
+						   : xasprintf("%lldm%llds", wait_s / 60, wait_s % 60);
+		json_put_str(waiting, "reason", "CrashLoopBackOff");
+		json_put_format(
+			waiting, "message", "back-off %s restarting failed container=%s pod=%s_%s(%s)", wait,
+			c->name, json_str_or(pod, "metadata.name", ""),
+			json_str_or(pod, "metadata.namespace", ""), json_str_or(pod, "metadata.uid", ""));
+	} else {
+		json_put_str(waiting, "reason", life->init_count ? "PodInitializing" : "ContainerCreating");
+	}
+	return waiting;
+}
+
+static void put_states(json *status, const struct life *life, const struct container *c, json *pod)
+{
+	json *state = json_put_object(status, "state"), *last = json_put_object(status, "lastState");
+	json_share(last, "terminated", c->state == CONTAINER_TERMINATED ? c->ended_before : c->ended);
+	if (c->state == CONTAINER_TERMINATED)
+		json_share(state, "terminated", c->ended);
+	else if (c->state == CONTAINER_RUNNING)
+		put_time(json_put_object(state, "running"), "startedAt", c->started_s);
+	else if (phase_is_final(life->phase) && was_initialized(life))
+		json_put(state, "terminated",
+			 life_unknown_end(c, "The pod ended before this container started"));
+	else
+		json_put(state, "waiting", waiting_state(life, c, pod));
+}
+
+static void put_volume_mounts(json *status, json *spec)
+{
+	json_each(json_key(spec, "volumeMounts"), mount) {
+		json *entry = json_push(json_put_array(status, "volumeMounts"), json_new_object());
+		json_share(entry, "name", json_key(mount, "name"));
+		json_share(entry, "mountPath", json_key(mount, "mountPath"));
+		if (json_flag(mount, "readOnly", false)) {
+			json_put_bool(entry, "readOnly", true);
+			json_put_str(entry, "recursiveReadOnly", "Disabled");
+		}
+	}
+}
+
+static json *container_status(const struct life *life, const struct container *c, json *pod)
+{
+	json *status = json_new_object(), *spec = life_spec(life, c, pod);
+	json_put_str(status, "name", c->name);
+	put_states(status, life, c, pod);
+	json_put_bool(status, "ready", is_ready(c));
+	json_put_bool(status, "started", c->state == CONTAINER_RUNNING);
+	json_put_int(status, "restartCount", c->starts > 0 ? c->starts - 1 : 0);
+	json_put_str(status, "image", json_str_or(c->facts, "image", json_str_or(spec, "image", "")));
+	json_put_str(status, "imageID", json_str_or(c->facts, "imageID", ""));
+	json_share(status, "containerID", json_key(c->facts, "containerID"));
+	json_share(status, "user", json_key(c->facts, "user"));
+	json_share(status, "resources", json_key(c->facts, "resources"));
+	json_share(status, "allocatedResources", json_at(c->facts, "resources.requests"));
+	put_volume_mounts(status, spec);
+	return status;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(json_str(*(json *const *)a, "name"), json_str(*(json *const *)b, "name"));
+}
+
+/* Conditions. */
+
+struct verdict {
+	bool holds;
+	const char *reason;
+	struct buf message;
+};
+
+struct builder {
+	struct life *life;
+	json *pod, *conditions;
+	int64_t now_s;
+};
+
+static void push_condition(const struct builder *b, const char *type, const struct verdict *verdict)
+{
+	const char *status = verdict->holds ? "True" : "False";
+	json *transition = json_key(b->life->transitions, type);
+	if (!json_str_is(transition, "status", status) || !json_str(transition, "lastTransitionTime")) {
+		transition = json_put(b->life->transitions, type, json_new_object());
+		json_put_str(transition, "status", status);
+		put_time(transition, "lastTransitionTime", b->now_s);
+	}
+	json *condition = json_push(b->conditions, json_copy(transition));
+	json_put_str(condition, "type", type);
+	json_put_str(condition, "reason", verdict->reason);
+	json_put_str(condition, "message", verdict->message.data);
+	json_share(condition, "observedGeneration", json_at(b->pod, "metadata.generation"));
+}
+
+/* Add a name to a message of the form "<heading>: [a b]". */
+static void blame(struct verdict *verdict, const char *reason, const char *heading, const char *name)
+{
+	if (verdict->holds)
+		buf_printf(&verdict->message, "%s: [", heading);
+	else
+		verdict->message.data[verdict->message.len - 1] = ' ';
+	buf_printf(&verdict->message, "%s]", name);
+	verdict->holds = false;
+	verdict->reason = reason;
+}
+
+static struct verdict judge_initialized(const struct life *life)
+{
+	struct verdict verdict = { .holds = true,
+				   .reason = life->phase == PHASE_SUCCEEDED ? "PodCompleted" : NULL };
+	for (size_t i = was_initialized(life) ? life->init_count : life->inits_passed; i < life->init_count;
+	     i++)
+		blame(&verdict, "ContainersNotInitialized", "containers with incomplete status",
+		      life->containers[i].name);
+	return verdict;
+}
+
+static struct verdict judge_containers(const struct life *life)
+{
+	if (phase_is_final(life->phase))
+		return (struct verdict){ .reason = life->phase == PHASE_SUCCEEDED ? "PodCompleted"
+										  : "PodFailed" };
+	struct verdict verdict = { .holds = true };
+	life_each(life, c) if (c->kind != CONTAINER_INIT && !is_ready(c))
+		blame(&verdict, "ContainersNotReady", "containers with unready status", c->name);
+	return verdict;
+}
+
+static void judge_gates(struct verdict *verdict, json *pod)
+{
+	json_each(json_at(pod, "spec.readinessGates"), gate) {
+		const char *type = json_str_or(gate, "conditionType", "");
+		if (!json_str_is(json_find(json_at(pod, "status.conditions"), "type", type), "status",
+				 "True"))
+			blame(verdict, "ReadinessGatesNotReady", "readiness gates that are not \"True\"",
+			      type);
+	}
+}
+
+static void put_conditions(json *status, struct life *life, json *pod, int64_t now_s)
+{
+	struct builder b = { life, pod, json_put_array(status, "conditions"), now_s };
+	struct verdict initialized = judge_initialized(life), ready = judge_containers(life);
+	push_condition(&b, "PodReadyToStartContainers", &(struct verdict){ .holds = life->has_sandbox });
+	push_condition(&b, "Initialized", &initialized);
+	push_condition(&b, "ContainersReady", &ready);
+	if (ready.holds)
+		judge_gates(&ready, pod);
+	push_condition(&b, "Ready", &ready);
+	push_condition(&b, "PodScheduled", &(struct verdict){ .holds = true });
+	buf_free(&initialized.message);
+	buf_free(&ready.message);
+}
+
+static void put_addresses(json *status, const char *single_key, const char *list_key, json *ips)
+{
+	json_share(status, single_key, json_item(ips, 0));
+	json_each(ips, ip)
+		json_share(json_push(json_put_array(status, list_key), json_new_object()), "ip", ip);
+}
+
+json *status_build(struct life *life, json *pod, int64_t now_s)
+{
+	json *status = json_new_object();
+	json_share(status, "observedGeneration", json_at(pod, "metadata.generation"));
+	json_put_str(status, "phase", phase_names[life->phase]);
+	bool explained = life->reason && phase_is_final(life->phase);
+	json_put(status, "reason", explained ? json_new_str(life->reason) : NULL);
+	json_put(status, "message", explained && life->message ? json_new_str(life->message) : NULL);
+	json_share(status, "qosClass", json_at(pod, "status.qosClass"));
+	if (life->start_s)
+		put_time(status, "startTime", life->start_s);
+	put_addresses(status, "hostIP", "hostIPs", life->host_ips);
+	put_addresses(status, "podIP", "podIPs", life->pod_ips);
+	put_conditions(status, life, pod, now_s);
+
+	life_each(life, c)
+		json_push(json_put_array(status, c->kind == CONTAINER_APP ? "containerStatuses"
+									  : "initContainerStatuses"),
+			  container_status(life, c, pod));
+	if (life->count > life->init_count)
+		json_object_array_sort(json_key(status, "containerStatuses"), by_name);
+	return status;
+}

@@ -1,0 +1,9 @@
+/*
+ * status.h - a pod's whole status, from its life and its manifest
+ */
+#pragma once
+
+#include "podworker/life.h"
+
+/* A new status in kubelet's terms. Notes in the life when each condition last flipped, and does no I/O. */
+json *status_build(struct life *life, json *pod, int64_t now_s);

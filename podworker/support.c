@@ -1,0 +1,174 @@
+#include "podworker/support.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "podworker/provider/provider.h"
+
+#define LIST_MAX 2048
+
+/*
+ * A field is fine if `honoured` lists it, or if `harmless` lists it with the
+ * value that it has. Any other is ignored if `ignorable` lists it, else refused.
+ * Lists are words between spaces; "*" is every field that `refused` does not list.
+ */
+struct rules {
+	const char *honoured, *harmless, *ignorable, *refused;
+};
+
+static const struct rules pod_rules = {
+	.honoured =
+		" containers initContainers volumes securityContext restartPolicy terminationGracePeriodSeconds"
+		" activeDeadlineSeconds dnsPolicy dnsConfig hostname subdomain setHostnameAsFQDN hostAliases"
+		" hostNetwork serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
+		" readinessGates nodeName runtimeClassName"
+		/* The control plane's affairs. */
+		" nodeSelector affinity tolerations schedulerName priority priorityClassName preemptionPolicy"
+		" topologySpreadConstraints schedulingGates overhead ",
+	.harmless = " hostUsers=true os={\"name\":\"linux\"} ",
+	.ignorable = " * ",
+	.refused = " hostPID hostIPC shareProcessNamespace hostUsers os resourceClaims ",
+};
+
+static const struct rules container_rules = {
+	.honoured =
+		" name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts"
+		" securityContext terminationMessagePath stdin resizePolicy ",
+	.harmless = " terminationMessagePolicy=\"File\" ",
+	.ignorable = " * ",
+	.refused = " volumeDevices ",
+};
+
+static const struct rules security_rules = {
+	.honoured =
+		" runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy capabilities"
+		" readOnlyRootFilesystem allowPrivilegeEscalation windowsOptions ",
+	.harmless = " privileged=false procMount=\"Default\" seccompProfile={\"type\":\"Unconfined\"}"
+		    " appArmorProfile={\"type\":\"Unconfined\"} seLinuxOptions={} ",
+	.ignorable = " fsGroupChangePolicy seLinuxChangePolicy ",
+};
+
+static const struct rules mount_rules = {
+	.honoured = " name mountPath readOnly ",
+	.harmless =
+		" mountPropagation=\"None\" recursiveReadOnly=\"Disabled\" recursiveReadOnly=\"IfPossible\" ",
+};
+
+static const struct rules volume_rules = {
+	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI "
+};
+static const struct rules disk_rules = { .honoured = " ", .ignorable = " sizeLimit " };
+static const struct rules memory_rules = { .honoured = " medium sizeLimit " };
+static const struct rules projection_rules = { .honoured =
+						       " serviceAccountToken configMap secret downwardAPI " };
+static const struct rules variable_rules = {
+	.honoured = " fieldRef resourceFieldRef configMapKeyRef secretKeyRef "
+};
+static const struct rules resources_rules = { .honoured = " limits requests " };
+static const struct rules limit_rules = { .honoured = " cpu memory ", .ignorable = " * " };
+
+static bool lists(const char *list, const char *word)
+{
+	auto_free char *padded = xasprintf(" %s ", word);
+	return list && strstr(list, padded);
+}
+
+static void name_field(struct buf *list, const char *path, const char *key)
+{
+	if (list->len < LIST_MAX)
+		buf_printf(list, "%s%s.%s", list->len ? ", " : "", path, key);
+	else if (!text_ends(list->data, "..."))
+		buf_puts(list, ", ...");
+}
+
+static void check_field(struct support *s, const struct rules *rules, const char *path, const char *key,
+			json *value)
+{
+	if (lists(rules->honoured, key))
+		return;
+	auto_free char *setting = xasprintf("%s=%s", key, json_text(value));
+	if (lists(rules->harmless, setting))
+		return;
+	bool ignorable =
+		lists(rules->ignorable, key) || (lists(rules->ignorable, "*") && !lists(rules->refused, key));
+	name_field(ignorable ? &s->ignored : &s->refused, path, key);
+}
+
+/* Check the object at `part` of `parent`, whose own path is `path`. */
+static void check(struct support *s, const struct rules *rules, const char *path, json *parent,
+		  const char *part)
+{
+	auto_free char *whole = xasprintf("%s%s%s", path, *part ? "." : "", part);
+	json_each_key(json_at(parent, part), field)
+		check_field(s, rules, whole, field.key, field.value);
+}
+
+static char *item_path(const char *path, const char *list, json *item)
+{
+	return xasprintf("%s.%s{%s}", path, list, json_str_or(item, "name", ""));
+}
+
+static void check_container(struct support *s, const char *list, json *container)
+{
+	auto_free char *path = item_path("spec", list, container);
+	bool is_sidecar =
+		text_equal(list, "initContainers") && json_str_is(container, "restartPolicy", "Always");
+	json_each_key(container, field)
+		if (!is_sidecar || !text_equal(field.key, "restartPolicy"))
+			check_field(s, &container_rules, path, field.key, field.value);
+	check(s, &security_rules, path, container, "securityContext");
+	check(s, &resources_rules, path, container, "resources");
+	check(s, &limit_rules, path, container, "resources.limits");
+	json_each(json_key(container, "volumeMounts"), mount) {
+		auto_free char *mount_path = item_path(path, "volumeMounts", mount);
+		check(s, &mount_rules, mount_path, mount, "");
+	}
+	json_each(json_key(container, "env"), variable) {
+		auto_free char *variable_path = item_path(path, "env", variable);
+		check(s, &variable_rules, variable_path, variable, "valueFrom");
+	}
+}
+
+static void check_volume(struct support *s, json *volume)
+{
+	auto_free char *path = item_path("spec", "volumes", volume);
+	auto_free char *sources_path = xasprintf("%s.projected.sources", path);
+	check(s, &volume_rules, path, volume, "");
+	check(s, json_str_is(volume, "emptyDir.medium", "Memory") ? &memory_rules : &disk_rules, path, volume,
+	      "emptyDir");
+	json_each(json_at(volume, "projected.sources"), source)
+		check(s, &projection_rules, sources_path, source, "");
+}
+
+/* Before the field existed, AppArmor profiles were asked for by annotation. */
+static void check_annotations(struct support *s, json *pod)
+{
+	json_each_key(json_at(pod, "metadata.annotations"), annotation)
+		if (text_starts(annotation.key, "container.apparmor.security.beta.kubernetes.io/") &&
+		    !json_str_is(annotation.value, "", "unconfined"))
+			name_field(&s->refused, "metadata.annotations", annotation.key);
+}
+
+struct support support_check(json *pod)
+{
+	struct support s = { 0 };
+	json *spec = json_key(pod, "spec");
+	check(&s, &pod_rules, "spec", spec, "");
+	check(&s, &security_rules, "spec", spec, "securityContext");
+	if (!provider_named(json_str(spec, "runtimeClassName")))
+		name_field(&s.refused, "spec", "runtimeClassName");
+	json_each(json_key(spec, "initContainers"), container)
+		check_container(&s, "initContainers", container);
+	json_each(json_key(spec, "containers"), container)
+		check_container(&s, "containers", container);
+	json_each(json_key(spec, "volumes"), volume)
+		check_volume(&s, volume);
+	check_annotations(&s, pod);
+	return s;
+}
+
+void support_free(struct support *support)
+{
+	buf_free(&support->ignored);
+	buf_free(&support->refused);
+}

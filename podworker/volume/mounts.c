@@ -1,0 +1,163 @@
+#include "podworker/volume/mounts.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "kube/quantity.h"
+#include "podworker/paths.h"
+#include "podworker/provider/provider.h"
+#include "podworker/volume/hostpath.h"
+#include "podworker/volume/writer.h"
+
+static const struct kind {
+	const char *field, *directory;
+	bool has_payload, in_memory;
+} kinds[] = {
+	{ "emptyDir", "kubernetes.io~empty-dir", false, false },
+	{ "configMap", "kubernetes.io~configmap", true, false },
+	{ "secret", "kubernetes.io~secret", true, true },
+	{ "projected", "kubernetes.io~projected", true, true },
+	{ "downwardAPI", "kubernetes.io~downward-api", true, true },
+};
+
+/* NULL for hostPath. */
+static const struct kind *kind_of(json *volume)
+{
+	for (size_t i = 0; i < COUNT(kinds); i++)
+		if (json_key(volume, kinds[i].field))
+			return &kinds[i];
+	return NULL;
+}
+
+bool mounts_has_payload(json *volume)
+{
+	return kind_of(volume) && kind_of(volume)->has_payload;
+}
+
+bool mounts_is_used(json *pod, json *volume)
+{
+	static const char *const lists[] = { "spec.containers", "spec.initContainers" };
+	for (size_t i = 0; i < COUNT(lists); i++)
+		json_each(json_at(pod, lists[i]), container)
+			if (json_find(json_key(container, "volumeMounts"), "name", json_str(volume, "name")))
+				return true;
+	return false;
+}
+
+static int locate(json *volume, char **path, struct err *e)
+{
+	const struct kind *kind = kind_of(volume);
+	const char *name = json_str(volume, "name"), *host_path = json_str_or(volume, "hostPath.path", NULL);
+	if (kind ? !text_is_name(name) : !host_path)
+		return err_msg(e, -EINVAL, "not a volume that podvisor can mount");
+	auto_free char *dir = path_pod_dir();
+	*path = kind ? xasprintf("%s/volumes/%s/%s", dir, kind->directory, name) : xstrdup(host_path);
+	return 0;
+}
+
+static bool is_mount_point(const char *path)
+{
+	struct statx st;
+	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* The sum of the containers' memory limits, or 0 if one has none. */
+static int64_t memory_limit(json *pod)
+{
+	int64_t sum = 0;
+	json_each(json_at(pod, "spec.containers"), container) {
+		int64_t bytes = 0;
+		struct err e;
+		quantity_parse(json_str_or(container, "resources.limits.memory", "0"), &bytes, &e);
+		if (bytes <= 0 || __builtin_add_overflow(sum, bytes, &sum))
+			return 0;
+	}
+	return sum;
+}
+
+static int mount_memory(json *pod, json *volume, const char *path, struct err *e)
+{
+	int64_t size = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	int64_t limits[] = { 0, json_key(volume, "emptyDir") ? memory_limit(pod) : 0 };
+	int r = quantity_parse(json_str_or(volume, "emptyDir.sizeLimit", "0"), &limits[0], e);
+	for (size_t i = 0; i < COUNT(limits); i++)
+		size = limits[i] > 0 && limits[i] < size ? limits[i] : size;
+	auto_free char *options = xasprintf("size=%lld", (long long)size);
+	if (r == 0 && mount("tmpfs", path, "tmpfs", 0, options) < 0)
+		return err_set(e, -errno, "mount a tmpfs on %s", path);
+	return r;
+}
+
+static int make_volume(json *pod, json *volume, const char *path, struct err *e)
+{
+	const struct kind *kind = kind_of(volume);
+	if (!kind)
+		return hostpath_check(path, json_str_or(volume, "hostPath.type", ""), e);
+	int r = file_make_dirs(AT_FDCWD, path, 0750, e);
+	if (r < 0 || is_mount_point(path))
+		return r;
+	if (kind->in_memory || json_str_is(volume, "emptyDir.medium", "Memory"))
+		return mount_memory(pod, volume, path, e);
+	return chmod(path, 0777) < 0 ? err_set(e, -errno, "open %s to all users", path) : 0;
+}
+
+static int set_up(json *pod, json *volume, json *payload, bool first, struct err *e)
+{
+	auto_free char *path = NULL;
+	int r = locate(volume, &path, e);
+	if (r == 0 && first)
+		r = make_volume(pod, volume, path, e);
+	return r == 0 && payload ? writer_publish(path, payload, e) : r;
+}
+
+int mounts_set_up(json *pod, json *payloads, bool first, struct err *e)
+{
+	int result = 0;
+	json_each(json_at(pod, "spec.volumes"), volume) {
+		const char *name = json_str_or(volume, "name", "");
+		struct err problem;
+		int r = mounts_is_used(pod, volume)
+				? set_up(pod, volume, json_key(payloads, name), first, &problem)
+				: 0;
+		if (r < 0 && !result)
+			result = err_msg(e, r, MOUNTS_FAILURE ": %s", name, problem.text);
+	}
+	return result;
+}
+
+int mounts_of_container(json *pod, json *container, json *mounts, struct err *e)
+{
+	json_each(json_key(container, "volumeMounts"), wanted) {
+		const char *name = json_str_or(wanted, "name", "");
+		json *volume = json_find(json_at(pod, "spec.volumes"), "name", name);
+		auto_free char *source = NULL;
+		int r = locate(volume, &source, e);
+		/* Without a type nothing is checked, and what is missing becomes a directory. */
+		if (r == 0 && !kind_of(volume) && !json_str_or(volume, "hostPath.type", NULL) &&
+		    access(source, F_OK) < 0)
+			r = file_make_dirs(AT_FDCWD, source, 0755, e);
+		if (r < 0)
+			return err_wrap(e, r, "volume \"%s\"", name);
+		provider_add_mount(mounts, source, json_str_or(wanted, "mountPath", "/"),
+				   json_flag(wanted, "readOnly", false) || mounts_has_payload(volume));
+	}
+	return 0;
+}
+
+int mounts_release(struct err *e)
+{
+	auto_free char *pod_dir = path_pod_dir();
+	for (size_t i = 0; i < COUNT(kinds); i++) {
+		auto_free char *parent = xasprintf("%s/volumes/%s", pod_dir, kinds[i].directory);
+		auto_dir DIR *dir = opendir(parent);
+		for (const char *name; dir && (name = file_next_name(dir));) {
+			auto_free char *path = xasprintf("%s/%s", parent, name);
+			umount2(path,
+				MNT_DETACH | UMOUNT_NOFOLLOW); /* what stays mounted fails the removal */
+		}
+	}
+	return file_remove_tree(AT_FDCWD, pod_dir, e);
+}

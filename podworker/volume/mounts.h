@@ -1,0 +1,26 @@
+/*
+ * mounts.h - a pod's volumes on the host; the jobs' side
+ *
+ * All but hostPath are in <pod dir>/volumes/kubernetes.io~<kind>/<name>. Those
+ * that may hold secrets are tmpfs. A volume that no container mounts is skipped.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* How kubelet words it, which people search for. */
+#define MOUNTS_FAILURE "MountVolume.SetUp failed for volume \"%s\""
+
+/* These two do no I/O. */
+bool mounts_is_used(json *pod, json *volume);
+bool mounts_has_payload(json *volume);
+
+/* Write `payloads`, by volume name and as in payload.h; if `first`, make or check every volume before. */
+int mounts_set_up(json *pod, json *payloads, bool first, struct err *e);
+
+/* Add a container's volumeMounts to `mounts`, as in provider.h. */
+int mounts_of_container(json *pod, json *container, json *mounts, struct err *e);
+
+/* Unmount our own mounts and remove the pod's directory. What others mounted there is left, and is an error.
+ */
+int mounts_release(struct err *e);
