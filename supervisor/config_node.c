@@ -27,10 +27,8 @@ static bool is_subdomain(const char *name)
 
 static char *lower_trimmed(const char *text)
 {
-	char *lower = text_trimmed(text);
-	for (char *at = lower; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return lower;
+	auto_free char *trimmed = text_trimmed(text);
+	return text_lower(trimmed);
 }
 
 static int parse_node_name(const struct value_input *in, json **out, struct err *e)
