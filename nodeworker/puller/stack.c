@@ -75,7 +75,7 @@ static int copy_xattrs(int from, int to)
 /* Have the directory and its parents in the image's own layer, as their describers have them. */
 static int restate(struct mending *m, const struct merged *dir)
 {
-	if (file_exists(m->place.root, dir->path))
+	if (!dir->parent || file_exists(m->place.root, dir->path))
 		return 0;
 	int r = restate(m, dir->parent);
 	if (r == 0)
