@@ -5,26 +5,17 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kube/platform.h"
 
 /* A parsed value takes up to a kilobyte, so the limit on bytes alone would not bound memory. */
 #define VALUES_MAX 50000
 
 #if defined(__x86_64__)
-const struct platform this_platform = { "amd64", 1 };
-#elif defined(__aarch64__)
-const struct platform this_platform = { "arm64", 8 };
-#elif defined(__arm__)
-const struct platform this_platform = { "arm", __ARM_ARCH };
-#elif defined(__i386__)
-const struct platform this_platform = { "386", 0 };
-#elif defined(__riscv) && __riscv_xlen == 64
-const struct platform this_platform = { "riscv64", 0 };
-#elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
-const struct platform this_platform = { "ppc64le", 0 };
-#elif defined(__s390x__)
-const struct platform this_platform = { "s390x", 0 };
+const struct platform this_platform = { PLATFORM_ARCH, 1 };
+#elif defined(__aarch64__) || defined(__arm__)
+const struct platform this_platform = { PLATFORM_ARCH, __ARM_ARCH };
 #else
-#error "name this architecture as image indexes do"
+const struct platform this_platform = { PLATFORM_ARCH, 0 };
 #endif
 
 static const char *const config_types[] = { "application/vnd.oci.image.config.v1+json",
