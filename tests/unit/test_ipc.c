@@ -375,6 +375,35 @@ TEST(another_user_is_refused_even_if_the_file_modes_let_it_in)
 	actor_await(patcher);
 }
 
+TEST(a_caller_that_hangs_up_at_once_does_not_stop_the_listener)
+{
+	struct actor *patcher = actor_start_listener(ROLE_PATCHER);
+	struct sockaddr_un address = { AF_UNIX, "patcher.sock" };
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	actor_signal(patcher, SIGSTOP);
+	assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	close(fd);
+	actor_signal(patcher, SIGCONT);
+	start_caller(patcher, "first");
+	start_caller(patcher, "second");
+}
+
+static void try_listening(const char *unused)
+{
+	(void)unused;
+	struct err e = { "listening" };
+	ipc_listen(&actor_handlers, &e);
+	log_info("%s", e.text);
+}
+
+TEST(a_second_listener_does_not_take_over_the_socket)
+{
+	struct actor *first = actor_start_listener(ROLE_PATCHER), *second = actor_start(ROLE_PATCHER, "");
+	actor_order(second, try_listening, "%s", "");
+	assert_contains(actor_line(second), "patcher.sock: Address in use");
+	start_caller(first, "w");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -393,6 +422,8 @@ int main(void)
 		actor_test(a_huge_message_ends_its_connection_and_no_other),
 		actor_test(a_body_that_is_no_object_is_logged_without_its_content),
 		actor_test(another_user_is_refused_even_if_the_file_modes_let_it_in),
+		actor_test(a_caller_that_hangs_up_at_once_does_not_stop_the_listener),
+		actor_test(a_second_listener_does_not_take_over_the_socket),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
