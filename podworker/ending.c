@@ -5,14 +5,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "podworker/logs.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
 
 #define MESSAGE_MAX 4096
 #define POD_MESSAGES_MAX 12288
+#define LOG_RECORDS_MAX 80
+#define LOG_BYTES_MAX 2048
 
 /* The end of what the container wrote to its terminationMessagePath. */
-static void put_own_message(json *terminated, const struct life *life, const struct container *c)
+static void read_message(const struct container *c, struct buf *out)
 {
 	auto_free char *path = path_termination_message(c->id);
 	auto_close int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -20,10 +23,27 @@ static void put_own_message(json *terminated, const struct life *life, const str
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return;
 	char text[MESSAGE_MAX];
-	off_t share = POD_MESSAGES_MAX / (off_t)life->count, most = share < MESSAGE_MAX ? share : MESSAGE_MAX;
-	ssize_t len = pread(fd, text, (size_t)most, st.st_size > most ? st.st_size - most : 0);
-	if (len > 0)
-		json_put(terminated, "message", json_new_bytes(text, (size_t)len));
+	ssize_t len = pread(fd, text, MESSAGE_MAX, st.st_size > MESSAGE_MAX ? st.st_size - MESSAGE_MAX : 0);
+	buf_add(out, text, len > 0 ? (size_t)len : 0);
+}
+
+static void keep_last(struct buf *text, size_t most)
+{
+	buf_consume(text, text->len > most ? text->len - most : 0);
+}
+
+static void put_last_words(json *terminated, const struct life *life, const struct container *c, json *pod)
+{
+	auto_buf struct buf words = { 0 };
+	read_message(c, &words);
+	if (!words.len && json_int(terminated, "exitCode", 0) &&
+	    json_str_is(life_spec(life, c, pod), "terminationMessagePolicy", "FallbackToLogsOnError")) {
+		logs_tail(pod, c->name, c->starts - 1, LOG_RECORDS_MAX, &words);
+		keep_last(&words, LOG_BYTES_MAX);
+	}
+	keep_last(&words, POD_MESSAGES_MAX / life->count);
+	if (words.len)
+		json_put(terminated, "message", json_new_bytes(words.data, words.len));
 }
 
 static void put_start_error(json *terminated, const struct container *c, json *pod,
@@ -52,7 +72,7 @@ json *ending_describe(const struct life *life, const struct container *c, json *
 			     !state->code                                   ? "Completed"
 			     : provider_of(pod)->was_oom_killed(pod, c->id) ? "OOMKilled"
 									    : "Error");
-		put_own_message(terminated, life, c);
+		put_last_words(terminated, life, c, pod);
 	} else if (state->stage == KEEPER_START_FAILED) {
 		terminated = json_new_object();
 		put_start_error(terminated, c, pod, state);

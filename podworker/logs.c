@@ -11,6 +11,8 @@
 /* A link's name always keeps this much of the pod's: 255 less a namespace, a container and an id. */
 #define POD_NAME_KEPT 58
 
+#define TAIL_MAX (64 << 10)
+
 static bool is_named(json *pod)
 {
 	return text_is_name(json_str(pod, "metadata.namespace")) &&
@@ -51,14 +53,19 @@ static int add_link(json *pod, const char *container, const char *id, const char
 	return r;
 }
 
+static char *log_path(json *pod, const char *container, int64_t attempt)
+{
+	auto_free char *dir = pod_log_dir(pod);
+	return xasprintf("%s/%s/%lld.log", dir, container, (long long)attempt);
+}
+
 int logs_begin(json *pod, const char *container, const char *id, int64_t attempt, char **path, struct err *e)
 {
 	if (!is_named(pod))
 		return err_msg(e, -EINVAL, "the pod's name or namespace cannot be part of a file name");
-	auto_free char *pod_dir = pod_log_dir(pod);
-	auto_free char *dir = xasprintf("%s/%s", pod_dir, container);
-	auto_free char *log = xasprintf("%s/%lld.log", dir, (long long)attempt);
-	auto_free char *stale = xasprintf("%s/%lld.log", dir, (long long)attempt - 2);
+	auto_free char *log = log_path(pod, container, attempt);
+	auto_free char *stale = log_path(pod, container, attempt - 2);
+	auto_free char *dir = xstrndup(log, (size_t)(strrchr(log, '/') - log));
 	if (unlink(stale) == 0)
 		remove_links(pod, stale);
 	int r = file_make_dirs(AT_FDCWD, dir, 0755, e);
@@ -66,6 +73,40 @@ int logs_begin(json *pod, const char *container, const char *id, int64_t attempt
 	if (r == 0)
 		*path = TAKE(log);
 	return r;
+}
+
+/* A record's own bytes follow its time, stream and tag. */
+static void add_record(struct buf *out, const char *record, const char *end)
+{
+	const char *at = record;
+	for (int field = 0; at && field < 3; field++) {
+		at = memchr(at, ' ', (size_t)(end - at));
+		at = at ? at + 1 : NULL;
+	}
+	if (at)
+		buf_add(out, at, (size_t)(end - at) + (at[-2] == 'F'));
+}
+
+void logs_tail(json *pod, const char *container, int64_t attempt, size_t records, struct buf *out)
+{
+	auto_free char *path = is_named(pod) ? log_path(pod, container, attempt) : xstrdup("");
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END), from = size > TAIL_MAX ? size - TAIL_MAX : 0;
+	auto_free char *text = xcalloc(TAIL_MAX, 1);
+	ssize_t len = size > 0 ? pread(fd, text, TAIL_MAX, from) : 0;
+	if (len <= 0)
+		return;
+
+	/* Walk back over whole records: the window's first may be cut. */
+	const char *stop = text + len, *start = stop;
+	for (; records && start > text; records--) {
+		const char *before = memrchr(text, '\n', (size_t)(start - 1 - text));
+		if (!before && from)
+			break;
+		start = before ? before + 1 : text;
+	}
+	for (const char *end; (end = memchr(start, '\n', (size_t)(stop - start))); start = end + 1)
+		add_record(out, start, end);
 }
 
 int logs_remove(json *pod, struct err *e)

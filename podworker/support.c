@@ -33,8 +33,7 @@ static const struct rules pod_rules = {
 static const struct rules container_rules = {
 	.honoured =
 		" name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts"
-		" securityContext terminationMessagePath stdin resizePolicy ",
-	.harmless = " terminationMessagePolicy=\"File\" ",
+		" securityContext terminationMessagePath terminationMessagePolicy stdin resizePolicy ",
 	.ignorable = " * ",
 	.refused = " volumeDevices ",
 };
@@ -149,6 +148,27 @@ static void check_annotations(struct support *s, json *pod)
 			name_field(&s->refused, "metadata.annotations", annotation.key);
 }
 
+/* C would cut such a string short, and so run another command or mount another path than was admitted. */
+static bool holds_nul(json *value)
+{
+	const char *text = json_str(value, "");
+	bool found = text && strlen(text) != (size_t)json_object_get_string_len(value);
+	json_each(value, item)
+		found |= holds_nul(item);
+	json_each_key(value, field)
+		found |= holds_nul(field.value);
+	return found;
+}
+
+static void check_text(struct support *s, json *spec)
+{
+	json_each_key(spec, field) {
+		auto_free char *what = xasprintf("%s (it holds a NUL byte)", field.key);
+		if (holds_nul(field.value))
+			name_field(&s->refused, "spec", what);
+	}
+}
+
 struct support support_check(json *pod)
 {
 	struct support s = { 0 };
@@ -164,6 +184,7 @@ struct support support_check(json *pod)
 	json_each(json_key(spec, "volumes"), volume)
 		check_volume(&s, volume);
 	check_annotations(&s, pod);
+	check_text(&s, spec);
 	return s;
 }
 

@@ -38,22 +38,24 @@ static void enter(struct machine *m, int state)
 {
 	m->stage = MACHINE_STEPPING;
 	m->state = state;
+	m->backoff = (struct backoff){ 0 };
+	m->retry_at_ms = 0;
 	m->effects->entered(&m->def->states[state]);
 }
 
-static void run_registration(struct machine *m, int64_t now_ms)
+/* Returns whether the hook has succeeded. One that fails is tried again, without limit. */
+static bool run_hook(struct machine *m, int (*hook)(void *, struct err *), const char *reason, int64_t now_ms)
 {
 	struct err e;
 	if (now_ms >= m->retry_at_ms) {
-		int r = m->def->on_register ? m->def->on_register(m->data, &e) : 0;
-		if (r == 0)
-			enter(m, m->def->initial);
+		int r = hook ? hook(m->data, &e) : 0;
 		if (r >= 0)
-			return;
-		m->effects->hook_failed("FailedRegistration", e.text);
+			return r == 0;
+		m->effects->hook_failed(reason, e.text);
 		m->retry_at_ms = now_ms + backoff_next(&m->backoff, 500, SECONDS(60));
 	}
 	m->effects->wake_at(m->retry_at_ms);
+	return false;
 }
 
 /* Returns whether it moved to another state. */
@@ -79,14 +81,9 @@ static bool run_step(struct machine *m)
 	return false;
 }
 
-static void run_deregistration(struct machine *m)
+bool machine_may_let_go(const struct machine *m)
 {
-	struct err e;
-	int r = m->def->on_deregister ? m->def->on_deregister(m->data, &e) : 0;
-	if (r < 0)
-		m->effects->hook_failed("FailedDeregistration", e.text);
-	if (r <= 0)
-		m->stage = MACHINE_FINISHED;
+	return m->stage == MACHINE_FINISHED || (m->stage == MACHINE_DEREGISTERING && m->backoff.failures);
 }
 
 void machine_run(struct machine *m, bool deleting, int64_t now_ms)
@@ -96,14 +93,15 @@ void machine_run(struct machine *m, bool deleting, int64_t now_ms)
 		if (m->stage != MACHINE_STEPPING || m->state != m->def->deleted)
 			enter(m, m->def->deleted);
 	}
-	if (m->stage == MACHINE_REGISTERING)
-		run_registration(m, now_ms);
+	if (m->stage == MACHINE_REGISTERING && run_hook(m, m->def->on_register, "FailedRegistration", now_ms))
+		enter(m, m->def->initial);
 	for (int moves = 1; m->stage == MACHINE_STEPPING && run_step(m); moves++) {
 		if (moves == TRANSITIONS_PER_RUN) {
 			m->effects->wake_at(now_ms);
 			return;
 		}
 	}
-	if (m->stage == MACHINE_DEREGISTERING)
-		run_deregistration(m);
+	if (m->stage == MACHINE_DEREGISTERING &&
+	    run_hook(m, m->def->on_deregister, "FailedDeregistration", now_ms))
+		m->stage = MACHINE_FINISHED;
 }

@@ -41,3 +41,6 @@ int machine_check(const struct op_def *def, struct err *e);
 
 /* Go as far as is possible now. `deleting` takes effect once, and cannot be taken back. */
 void machine_run(struct machine *m, bool deleting, int64_t now_ms);
+
+/* May the object be deleted? A deregistration that has failed does not hold it. */
+bool machine_may_let_go(const struct machine *m);

@@ -51,7 +51,10 @@ struct op_def {
 
 	/* The rest is optional. */
 	void (*on_manifest)(void *data);
-	/* Hooks return 0, OP_WAIT or -errno. A failure is reported; only registration is then retried. */
+	/*
+	 * Hooks return 0, OP_WAIT or -errno. A failure is reported and retried with
+	 * back-off. The object is deleted even while its deregistration fails.
+	 */
 	int (*on_register)(void *data, struct err *e);
 	int (*on_deregister)(void *data, struct err *e);
 	json *(*failed_status)(void *data, const char *message);

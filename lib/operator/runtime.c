@@ -24,7 +24,7 @@ static struct {
 	bool gone, manifest_is_new;
 	int64_t saved_generation, completed_generation;
 
-	bool locked, created, status_is_due, keep_home, leaving;
+	bool locked, created, status_is_due, leaving, done;
 	struct backoff lock_backoff;
 } op = { .saved_generation = -1, .completed_generation = -1 };
 
@@ -116,8 +116,6 @@ static void on_failed(const char *message)
 static void on_hook_failed(const char *reason, const char *message)
 {
 	op_event(true, NULL, reason, "%s", message);
-	/* Our directories make the next supervisor try the clean-up again. */
-	op.keep_home = op.machine.stage == MACHINE_DEREGISTERING;
 }
 
 /* The way out. */
@@ -132,6 +130,7 @@ static void say_done(void *unused)
 {
 	(void)unused;
 	loop_timer_stop(&op.wake);
+	op.done = true;
 	auto_json json *body = json_new_object();
 	json_put_int(body, "generation", op.completed_generation);
 	json_put_bool(body, "removed", op.machine.stage == MACHINE_FINISHED);
@@ -164,12 +163,10 @@ static void finish(void)
 {
 	if (op.machine.data)
 		op.machine.def->destroy(TAKE(op.machine.data));
-	if (!op.gone && !writes_delete_landed()) {
-		writes_delete();
+	if (!op.gone && !writes_delete_landed())
 		return;
-	}
 	struct err e;
-	if (!op.keep_home && home_remove(&e) < 0)
+	if (home_remove(&e) < 0)
 		log_warn("%s", e.text);
 	log_info("deleted");
 	leave();
@@ -239,6 +236,8 @@ static void advance(void *unused)
 	if (op.status_is_due && state->status)
 		publish(state->status(m->data));
 
+	if (machine_may_let_go(m) && !op.gone)
+		writes_delete();
 	if (m->stage == MACHINE_COMPLETED)
 		conclude();
 	else if (m->stage == MACHINE_FINISHED)
@@ -284,10 +283,16 @@ static void on_message(struct peer *peer, const struct msg *m)
 	op_wake(NULL);
 }
 
+static void on_up(struct peer *peer)
+{
+	if (op.done)
+		say_done(peer);
+}
+
 int op_main(char **argv, const struct op_def *def)
 {
 	static const struct machine_effects effects = { on_entered, on_failed, on_hook_failed, op_wake_at };
-	static const struct ipc_handlers on_supervisor = { .message = on_message };
+	static const struct ipc_handlers on_supervisor = { .up = on_up, .message = on_message };
 	const char *uid = role_option(argv, "uid"), *job = role_option(argv, "job");
 	if (job)
 		role_prepare(argv, def->program);

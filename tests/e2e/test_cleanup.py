@@ -32,8 +32,9 @@ def host_interfaces():
 
 
 def runtime_state(container_id):
-    """The OCI runtime's directory for a container, wherever in /run its root is."""
-    return [path for depth in (1, 2, 3) for path in glob.glob(f"/run/{'*/' * depth}{container_id}")]
+    """The OCI runtime's directory for a container: where podvisor puts it, or its default."""
+    roots = ("/run/podvisor/pods/*/containers/*/runtime", "/run/crun", "/run/runc")
+    return [path for root in roots for path in glob.glob(f"{root}/{container_id}")]
 
 
 @pytest.mark.parametrize("grace", [1, 0], ids=["graceful", "forced"])
