@@ -44,8 +44,6 @@ static int compose_options(struct buf *options, const char *id, json *image, str
 	size_t count = json_count(layers);
 	int r = add_directory(options, "upperdir=", scratch, "upper", true, e);
 	r = r < 0 ? r : add_directory(options, ",workdir=", scratch, "work", true, e);
-	if (r == 0 && !count)
-		r = add_directory(options, ",lowerdir=", scratch, "empty", true, e);
 	for (size_t i = count; r == 0 && i--;)
 		r = add_directory(options, i == count - 1 ? ",lowerdir=" : ":",
 				  json_str_or(image, "layerRoot", ""),

@@ -1,0 +1,84 @@
+/* $(VAR) references, and the downward API's values. */
+#include <string.h>
+
+#include "podworker/downward.h"
+#include "podworker/expand.h"
+#include "tests/unit/literal.h"
+#include "tests/unit/scratch.h"
+
+TEST(references_follow_kubernetes)
+{
+	static const char *const cases[][2] = {
+		{ "$(A)-$(A)", "1-1" },       { "$(B)", "$(A)" },       { "$(NONE)", "$(NONE)" },
+		{ "$$(A)", "$(A)" },          { "$$$(A)", "$1" },       { "$(A", "$(A" },
+		{ "$A ${A} $", "$A ${A} $" }, { "$($(A))", "$($(A))" }, { "$(E)x$()", "x$()" },
+		{ ")$(A $$", ")$(A $" },
+	};
+	auto_json json *variables = literal("{'A':'1','B':'$(A)','E':''}");
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_buf struct buf out = { 0 };
+		assert_int_equal(expand(cases[i][0], variables, &out), 0);
+		assert_string_equal(buf_str(&out), cases[i][1]);
+	}
+}
+
+TEST(doubling_every_dollar_protects_any_text)
+{
+	auto_json json *variables = literal("{'A':'1','':'2'}");
+	property_rounds(2000) {
+		auto_free char *text = property_text("$$()A ", 12);
+		auto_buf struct buf escaped = { 0 }, out = { 0 }, unprotected = { 0 };
+		for (const char *at = text; *at; at++)
+			buf_add(&escaped, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
+		expand(buf_str(&escaped), variables, &out);
+		assert_string_equal(buf_str(&out), text);
+		expand(text, variables, &unprotected);
+		assert_true(unprotected.len <= strlen(text));
+	}
+}
+
+TEST(growth_is_capped)
+{
+	auto_json json *variables = literal("{'A':'%0*d'}", EXPAND_MAX / 2 + 1, 0);
+	auto_buf struct buf out = { 0 };
+	assert_int_equal(expand("$(A)$(A)$(A)$(A)$(A)", variables, &out), -E2BIG);
+	assert_int_equal(out.len, EXPAND_MAX + 2);
+}
+
+TEST(the_downward_api_has_kubelets_forms)
+{
+	static const char *const cases[][2] = {
+		{ "{'fieldRef':{'fieldPath':'metadata.labels'}}", "a=\"1\"\nz.io/b=\"x\\\"\\n\\x01\"" },
+		{ "{'fieldRef':{'fieldPath':'metadata.labels[\\u0027a\\u0027]'}}", "1" },
+		{ "{'fieldRef':{'fieldPath':'status.podIP'}}", "10.0.0.2" },
+		{ "{'fieldRef':{'fieldPath':'status.podIPs'}}", "10.0.0.2,fd00::2" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'requests.cpu','divisor':'0'}}", "1" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'requests.cpu','divisor':'1m'}}",
+		  "250" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'requests.memory'}}", "0" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'limits.memory','divisor':'1Mi'}}",
+		  "2048" },
+	};
+	auto_json json *pod = literal(
+		"{'metadata':{'labels':{'z.io/b':'x\\'\\n\\u0001','a':'1'}},'ips':['10.0.0.2','fd00::2'],"
+		"'node':{'memory':'2Gi'},'spec':{'containers':[{'name':'c','resources':{'requests':{'cpu':'250m'}}}]}}");
+	struct downward facts = { pod, json_key(pod, "ips"), NULL, json_key(pod, "node") };
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_json json *source = literal("%s", cases[i][0]);
+		auto_buf struct buf out = { 0 };
+		struct err e;
+		assert_succeeds(downward_value(&facts, NULL, source, &out, &e), e);
+		assert_string_equal(buf_str(&out), cases[i][1]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(references_follow_kubernetes),
+		cmocka_unit_test(doubling_every_dollar_protects_any_text),
+		cmocka_unit_test(growth_is_capped),
+		cmocka_unit_test(the_downward_api_has_kubelets_forms),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

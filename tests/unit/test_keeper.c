@@ -1,0 +1,119 @@
+/* The keeper's formats: CRI log records, orders and states. */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "podworker/keeper/crilog.h"
+#include "proto/keeper.h"
+#include "tests/unit/scratch.h"
+
+static void convert(const struct buf *input, size_t chunk_max, struct buf *records)
+{
+	struct crilog_stream stream = { .name = "stdout" };
+	for (size_t at = 0, len; at < input->len; at += len) {
+		len = 1 + property_below(chunk_max);
+		len = len < input->len - at ? len : input->len - at;
+		crilog_feed(&stream, input->data + at, len, "T", records);
+	}
+	crilog_finish(&stream, "T", records);
+}
+
+TEST(records_hold_every_byte_however_it_arrives)
+{
+	static const size_t lengths[] = {
+		0, 1, 80, CRILOG_RECORD_MAX - 1, CRILOG_RECORD_MAX, CRILOG_RECORD_MAX + 1, 40000
+	};
+	property_rounds(200) {
+		auto_buf struct buf input = { 0 }, records = { 0 }, again = { 0 }, joined = { 0 };
+		for (size_t lines = property_below(5); lines--;) {
+			for (size_t len = property_pick(lengths); len--;)
+				buf_add(&input, &"a \r\0\xff"[len % 5], 1);
+			buf_puts(&input, property_chance(85) ? "\n" : "");
+		}
+		convert(&input, 100, &records);
+		convert(&input, 70000, &again);
+		assert_int_equal(records.len, again.len);
+		assert_memory_equal(buf_str(&records), buf_str(&again), records.len);
+
+		for (const char *at = buf_str(&records), *stop = at + records.len, *end; at < stop;
+		     at = end + 1) {
+			end = memchr(at, '\n', (size_t)(stop - at));
+			bool is_full = text_starts(at, "T stdout F ");
+			assert_true(is_full || text_starts(at, "T stdout P "));
+			at += strlen("T stdout F ");
+			assert_in_range(end - at, !is_full, CRILOG_RECORD_MAX);
+			buf_add(&joined, at, (size_t)(end - at) + is_full);
+		}
+		assert_int_equal(joined.len, input.len);
+		assert_memory_equal(buf_str(&joined), buf_str(&input), input.len);
+	}
+}
+
+TEST(an_order_is_claimed_or_withdrawn_but_not_both)
+{
+	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
+	struct keeper_order order = { "/a log",
+				      true,
+				      (const char *[]){ "/bin/run", "", "two words", NULL },
+				      { 0 } },
+			    read;
+	struct err e;
+	assert_succeeds(keeper_order_write(dir, &order, &e), e);
+	keeper_order_withdraw(dir);
+	assert_int_equal(keeper_order_claim(dir), -ENOENT);
+	assert_int_equal(keeper_state_read(dir).stage, KEEPER_NO_ORDER);
+
+	assert_succeeds(keeper_order_write(dir, &order, &e), e);
+	assert_int_equal(keeper_state_read(dir).stage, KEEPER_ORDERED);
+	auto_close int claimed = keeper_order_claim(dir);
+	keeper_order_withdraw(dir);
+	assert_int_equal(keeper_state_read(dir).stage, KEEPER_CLAIMED);
+	assert_succeeds(keeper_order_read(claimed, &read, &e), e);
+	assert_string_equal(read.log_path, "/a log");
+	assert_true(read.keep_stdin_open);
+	for (int i = 0; i < 3; i++)
+		assert_string_equal(read.argv[i], order.argv[i]);
+	assert_null(read.argv[3]);
+	keeper_order_free(&read);
+}
+
+TEST(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success)
+{
+	static const char line[] = "1 exited 12 34 56 78 90 91 10\n";
+	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
+	scratch_write("claimed", "x");
+	for (int len = 0; len < (int)strlen(line); len++) {
+		scratch_write("state", "%.*s", len, line);
+		assert_int_equal(keeper_state_read(dir).stage, KEEPER_LOST);
+	}
+	scratch_write("state", "%s", line);
+	struct keeper_state read = keeper_state_read(dir);
+	assert_true(read.stage == KEEPER_EXITED && read.pid == 12 && read.pid_ticks == 34 &&
+		    read.started_s == 56 && read.started_ms == 78 && read.finished_s == 90 &&
+		    read.finished_ms == 91 && read.code == 10);
+	struct err e;
+	assert_succeeds(keeper_state_write(dir, &read, &e), e);
+	auto_free char *written = file_first_line("state");
+	assert_memory_equal(written, line, strlen(line) - 1);
+}
+
+TEST(a_process_is_known_by_pid_and_start_time)
+{
+	struct keeper_state own = { .pid = getpid(), .pid_ticks = keeper_pid_ticks(getpid()) };
+	auto_close int pidfd = keeper_open_process(&own);
+	assert_true(own.pid_ticks > 0 && pidfd >= 0);
+	own.pid_ticks--;
+	assert_int_equal(keeper_open_process(&own), -ESRCH);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(records_hold_every_byte_however_it_arrives),
+		scratch_test(an_order_is_claimed_or_withdrawn_but_not_both),
+		scratch_test(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success),
+		scratch_test(a_process_is_known_by_pid_and_start_time),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,327 @@
+/* The containers' state machines, with the record and the status that follow from them. */
+#include <string.h>
+
+#include "base/text.h"
+#include "podworker/record.h"
+#include "podworker/status.h"
+#include "tests/unit/literal.h"
+#include "tests/unit/scratch.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define CAP_MS 300000
+
+static struct life life;
+static json *pod;
+static int64_t now;
+
+/* One letter per container: i(nit), s(idecar), a(pp). They are named c0, c1, ... */
+static void begin(const char *policy, const char *kinds)
+{
+	life_free(&life);
+	json_replace(
+		&pod,
+		literal("{'metadata':{'name':'p','namespace':'n','uid':'u'},'spec':{'restartPolicy':'%s'}}",
+			policy));
+	for (int i = 0; kinds[i]; i++)
+		json_push(json_put_array(json_key(pod, "spec"),
+					 kinds[i] == 'a' ? "containers" : "initContainers"),
+			  literal("{'name':'c%d','image':'x'%s}", i,
+				  kinds[i] == 's' ? ",'restartPolicy':'Always'" : ""));
+	life_init(&life, pod, CAP_MS);
+	life.has_sandbox = true;
+	now = 1000;
+}
+
+static void start(struct container *c)
+{
+	assert_true(life_may_launch(&life, c));
+	life_launching(c, ID);
+	life_started(&life, c, NULL, now / 1000, now);
+}
+
+static void stop(struct container *c, int code)
+{
+	life_exited(&life, c, literal("{'exitCode':%d}", code), now);
+}
+
+static enum life_signal signal_due(struct container *c)
+{
+	int64_t next;
+	enum life_signal due = life_signal_due(&life, c, now, &next);
+	if (due == LIFE_STOP)
+		c->signalled_ms = now;
+	return due;
+}
+
+TEST(back_off_is_kubelets)
+{
+	static const int waits_s[] = { 0, 10, 20, 40, 80, 160, 300, 300 };
+	begin("Always", "a");
+	struct container *c = life.containers;
+	for (size_t i = 0; i < COUNT(waits_s); i++) {
+		start(c);
+		stop(c, 0);
+		assert_int_equal(c->restart_at_ms - now, waits_s[i] * 1000);
+		now = c->restart_at_ms;
+	}
+	auto_json json *status = status_build(&life, pod, 0);
+	assert_json(
+		json_at(json_item(json_key(status, "containerStatuses"), 0), "state"),
+		"{'waiting':{'reason':'CrashLoopBackOff','message':'back-off 5m0s restarting failed container=c0 pod=p_n(u)'}}");
+	start(c);
+	now += 600001;
+	stop(c, 1);
+	assert_int_equal(c->restart_at_ms, now);
+}
+
+TEST(the_policy_decides_who_restarts)
+{
+	static const struct {
+		const char *policy, *kinds;
+		bool after_success, after_failure;
+	} cases[] = { { "Always", "a", true, true },   { "OnFailure", "a", false, true },
+		      { "Never", "a", false, false },  { "Always", "ia", false, true },
+		      { "Never", "ia", false, false }, { "Never", "sa", true, true } };
+	for (size_t i = 0; i < 2 * COUNT(cases); i++) {
+		begin(cases[i / 2].policy, cases[i / 2].kinds);
+		start(life.containers);
+		stop(life.containers, (int)(i % 2));
+		assert_int_equal(life_is_due(&life, life.containers),
+				 i % 2 ? cases[i / 2].after_failure : cases[i / 2].after_success);
+	}
+}
+
+TEST(a_shorter_grace_wins_but_two_seconds_follow_the_signal)
+{
+	begin("Always", "a");
+	struct container *c = life.containers;
+	start(c);
+	life_end(&life, now + 30000);
+	assert_int_equal(signal_due(c), LIFE_STOP);
+	life_end(&life, now + 90000);
+	assert_int_equal(c->kill_at_ms, now + 30000);
+	now += 1999;
+	life_end(&life, now);
+	assert_int_equal(signal_due(c), LIFE_NO_SIGNAL);
+	now += 1;
+	assert_int_equal(signal_due(c), LIFE_KILL);
+}
+
+TEST(sidecars_stop_last_and_in_reverse)
+{
+	begin("Never", "ssa");
+	life_each(&life, c) start(c);
+	life_end(&life, now + 30000);
+	for (size_t turn = 3; turn--;) {
+		for (size_t i = 0; i < 3; i++)
+			assert_int_equal(signal_due(&life.containers[i]),
+					 i == turn ? LIFE_STOP : LIFE_NO_SIGNAL);
+		stop(&life.containers[turn], turn == 2 ? 0 : 143);
+	}
+	life_conclude(&life);
+	assert_int_equal(life.phase, PHASE_SUCCEEDED);
+}
+
+TEST(one_container_without_its_image_keeps_the_pod_pending_but_not_the_other_waiting)
+{
+	begin("Always", "aa");
+	assert_false(life_may_launch(&life, &life.containers[1]));
+	life_obstructed(life.containers, "ErrImagePull", "no");
+	start(&life.containers[1]);
+	assert_int_equal(life.phase, PHASE_PENDING);
+}
+
+TEST(init_containers_run_again_in_a_new_sandbox)
+{
+	begin("Always", "ia");
+	start(life.containers);
+	stop(life.containers, 0);
+	start(&life.containers[1]);
+	life_sandbox_lost(&life, now);
+	assert_true(life_is_due(&life, life.containers));
+	assert_false(life_is_due(&life, &life.containers[1]));
+	assert_int_equal(life.phase, PHASE_RUNNING);
+}
+
+TEST(a_record_of_version_1_loads)
+{
+	auto_json json *record = literal(
+		"{'version':1,'phase':'Running','initsPassed':1,'ending':false,'startSeconds':1700000000,'startMs':5,"
+		"'bootId':'b','hasSandbox':true,'podIPs':['10.0.0.2'],'hostIPs':['10.1.0.1'],"
+		"'transitions':{'Ready':{'status':'True','lastTransitionTime':'2023-11-14T22:13:21Z'}},'containers':["
+		"{'name':'c0','state':'Terminated','id':'','starts':1,'ended':{'exitCode':0}},"
+		"{'name':'c1','state':'Running','id':'" ID
+		"','starts':3,'startedSeconds':1700000001,'failures':2,"
+		"'facts':{'containerID':'podvisor://x'},'ended':{'exitCode':9}}]}");
+	struct err e;
+	begin("Always", "ia");
+	assert_succeeds(record_load(&life, record, &e), e);
+	auto_json json *status = status_build(&life, pod, 0);
+	assert_json(
+		json_key(status, "containerStatuses"),
+		"[{'name':'c1','state':{'running':{'startedAt':'2023-11-14T22:13:21Z'}},'lastState':{'terminated':"
+		"{'exitCode':9}},'ready':true,'started':true,'restartCount':2,'image':'x','imageID':'','containerID':'podvisor://x'}]");
+	assert_json(json_find(json_key(status, "conditions"), "type", "Ready"),
+		    "{'type':'Ready','status':'True','lastTransitionTime':'2023-11-14T22:13:21Z'}");
+	assert_string_equal(json_str(status, "startTime"), "2023-11-14T22:13:20Z");
+	assert_string_equal(json_str(status, "podIP"), "10.0.0.2");
+
+	begin("Always", "aaa");
+	assert_int_equal(record_load(&life, record, &e), -EINVAL);
+	json_put_int(record, "version", 2);
+	assert_int_equal(record_load(&life, record, &e), -EPROTO);
+}
+
+/* Random histories. */
+
+static json *status_of(json *status, const struct container *c)
+{
+	return json_find(
+		json_key(status, c->kind == CONTAINER_APP ? "containerStatuses" : "initContainerStatuses"),
+		"name", c->name);
+}
+
+static void restart_worker(void)
+{
+	auto_json json *saved = record_save(&life);
+	struct err e;
+	auto_json json *record = json_parse(json_text(saved), strlen(json_text(saved)), &e);
+	auto_json json *before = status_build(&life, pod, now / 1000);
+	life_free(&life);
+	life_init(&life, pod, CAP_MS);
+	assert_succeeds(record_load(&life, record, &e), e);
+	auto_json json *after = status_build(&life, pod, now / 1000);
+	assert_string_equal(json_text(before), json_text(after));
+}
+
+static void lose_record(json *status)
+{
+	life_free(&life);
+	life_init(&life, pod, CAP_MS);
+	record_recover(&life, status);
+	life_sandbox_lost(&life, now);
+}
+
+static void check_launch(const struct container *c)
+{
+	assert_false(life.ending);
+	assert_false(c->kind != CONTAINER_SIDECAR && life.policy == RESTART_NEVER && c->starts);
+	for (const struct container *earlier = life.containers; earlier < c; earlier++) {
+		if (earlier->kind == CONTAINER_INIT)
+			assert_true(earlier->state == CONTAINER_TERMINATED &&
+				    json_int(earlier->ended, "exitCode", 1) == 0);
+		if (earlier->kind == CONTAINER_SIDECAR)
+			assert_true(earlier->starts > 0);
+	}
+}
+
+static void poke(struct container *c)
+{
+	if (life_may_launch(&life, c) && property_chance(85)) {
+		check_launch(c);
+		life_launching(c, ID);
+	} else if (life_is_due(&life, c)) {
+		life_obstructed(c, "ErrImagePull", "no");
+	} else if (c->state == CONTAINER_LAUNCHING && property_chance(15)) {
+		life_launch_undone(&life, c);
+	} else if (c->state == CONTAINER_LAUNCHING) {
+		bool fails = property_chance(15);
+		life_started(&life, c, NULL, fails ? 0 : now / 1000, fails ? 0 : now);
+		if (fails)
+			stop(c, 128);
+	} else if (c->state == CONTAINER_RUNNING && (signal_due(c) == LIFE_KILL || property_chance(40))) {
+		stop(c, property_chance(65) ? 0 : 1);
+	}
+}
+
+static void check_container(const struct container *c, json *before, json *after, bool is_final)
+{
+	assert_int_equal(json_count(json_key(after, "state")), 1);
+	assert_true(json_int(after, "restartCount", -1) >= json_int(before, "restartCount", 0));
+	assert_false(is_final && json_at(after, "state.running"));
+	/* What the API server refuses. */
+	json *ended = json_at(before, "state.terminated");
+	if (ended && c->kind == CONTAINER_APP &&
+	    (life.policy == RESTART_NEVER ||
+	     (life.policy == RESTART_ON_FAILURE && !json_int(ended, "exitCode", 1))))
+		assert_non_null(json_at(after, "state.terminated"));
+}
+
+static void check_status(json *before, json *after)
+{
+	enum phase was = record_phase(before), is = record_phase(after);
+	bool all_run = true, all_succeeded = true;
+	assert_true(phase_is_final(was) ? is == was : is >= was);
+	life_each(&life, c)
+	{
+		json *status = status_of(after, c);
+		check_container(c, status_of(before, c), status, phase_is_final(is));
+		all_run &= c->kind == CONTAINER_INIT || json_at(status, "state.running");
+		all_succeeded &=
+			c->kind != CONTAINER_APP || json_int(status, "state.terminated.exitCode", 1) == 0;
+	}
+	assert_int_equal(
+		json_str_is(json_find(json_key(after, "conditions"), "type", "Ready"), "status", "True"),
+		all_run);
+	if (phase_is_final(is))
+		assert_int_equal(is == PHASE_SUCCEEDED, all_succeeded);
+}
+
+static void happen(json *status)
+{
+	size_t dice = property_below(100);
+	now += property_range(0, 5000);
+	if (dice < 2 || (life_is_over(&life) && !life.ending))
+		life_end(&life, now + property_range(0, 30000));
+	else if (dice < 4)
+		life_sandbox_lost(&life, now);
+	else if (dice < 5 && !life.ending && !life_anything_runs(&life))
+		lose_record(status);
+	else if (dice < 15)
+		restart_worker();
+	else if (!life.has_sandbox && !life.ending)
+		life.has_sandbox = true;
+	else
+		poke(&life.containers[property_below(life.count)]);
+	if (life.ending && !life_anything_runs(&life))
+		life_conclude(&life);
+}
+
+TEST(any_history_keeps_the_rules_and_can_be_ended)
+{
+	static const char *const policies[] = { "Always", "OnFailure", "Never" };
+	unsigned seen[PHASE_COUNT] = { 0 };
+	property_rounds(300) {
+		auto_free char *inits = property_text("is", 3);
+		auto_free char *apps = property_text("a", 2);
+		auto_free char *kinds = xasprintf("%sa%s", inits, apps);
+		begin(property_pick(policies), kinds);
+		auto_json json *status = status_build(&life, pod, 0);
+		for (int steps = 0; !phase_is_final(life.phase); steps++) {
+			assert_true(steps < 2000);
+			happen(status);
+			json *next = status_build(&life, pod, now / 1000);
+			check_status(status, next);
+			json_replace(&status, next);
+			seen[life.phase]++;
+		}
+	}
+	for (int phase = 0; phase < PHASE_COUNT; phase++)
+		assert_true(seen[phase] > 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(back_off_is_kubelets),
+		cmocka_unit_test(the_policy_decides_who_restarts),
+		cmocka_unit_test(a_shorter_grace_wins_but_two_seconds_follow_the_signal),
+		cmocka_unit_test(sidecars_stop_last_and_in_reverse),
+		cmocka_unit_test(
+			one_container_without_its_image_keeps_the_pod_pending_but_not_the_other_waiting),
+		cmocka_unit_test(init_containers_run_again_in_a_new_sandbox),
+		cmocka_unit_test(a_record_of_version_1_loads),
+		cmocka_unit_test(any_history_keeps_the_rules_and_can_be_ended),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
