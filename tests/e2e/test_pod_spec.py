@@ -1,0 +1,266 @@
+"""Fields of a pod's spec: those that podvisor honours, and what it says of the rest."""
+
+import base64
+import os
+import socket
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from demo import image, network, registry
+from demo.api import condition
+from demo.wait import wait_for
+from harness import leftovers
+from harness.pod import container_status, state
+from harness.pods import IDLE, container
+
+
+def create(api, pods, kind, name, **fields):
+    path = f"/api/v1/namespaces/{pods.namespace}/{kind}"
+    api.create(path, {"metadata": {"name": name}, **fields})
+    return f"{path}/{name}"
+
+
+def variables(pods, **fields):
+    lines = pods.output(container(command=["env"], **fields)).splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
+def test_field_that_is_ignored_is_named_and_the_pod_runs(pods):
+    pod = pods.create("web", container(livenessProbe={"tcpSocket": {"port": 1}}))
+    event = pod.wait_event("UnsupportedField", "spec.containers{main}.livenessProbe")
+    assert event["type"] == "Warning"
+    pod.wait_ready()
+
+
+def test_field_that_guards_something_keeps_the_pod_from_starting(pods):
+    context = {"seccompProfile": {"type": "RuntimeDefault"}}
+    pod = pods.create("web", container("touch /shared/ran"), securityContext=context)
+    pod.wait_event("UnsupportedField", "spec.securityContext.seccompProfile")
+    waiting = state(pod.wait_waiting("CreateContainerConfigError"), "waiting")
+    assert "seccompProfile" in waiting["message"]
+
+    pod.delete()
+    assert pod.wait_last_version()["status"]["phase"] == "Failed"
+    assert not (pods.shared / "ran").exists()
+
+
+def test_ordinary_pod_has_no_such_event(pods):
+    pod = pods.create("web")
+    pod.wait_event("Started")
+    assert pod.events("UnsupportedField") == []
+
+
+def test_environment(api, pods):
+    create(api, pods, "configmaps", "map", data={"A": "map", "B": "hidden"})
+    create(api, pods, "secrets", "secret", stringData={"key": "it's secret"})
+    ports = [{"name": "my-web", "port": 80}]
+    service = api.get(create(api, pods, "services", "my-app", spec={"ports": ports}))
+    env = [
+        {"name": "P_B", "value": "own"},
+        {"name": "S", "valueFrom": {"secretKeyRef": {"name": "secret", "key": "key"}}},
+        {"name": "O", "valueFrom": {"secretKeyRef": {"name": "no", "key": "k", "optional": True}}},
+        {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}},
+        {"name": "X", "value": "$(P_A) $(NONE) $$(P_A)"},
+    ]
+    found = variables(pods, env=env, envFrom=[{"prefix": "P_", "configMapRef": {"name": "map"}}])
+
+    ip = service["spec"]["clusterIP"]
+    wanted = {
+        **{"P_A": "map", "P_B": "own", "S": "it's secret", "O": None, "IP": network.NODE_IP},
+        **{"X": "map $(NONE) $(P_A)", "HOSTNAME": "once-0", "KUBERNETES_SERVICE_PORT": "443"},
+        **{"MY_APP_SERVICE_HOST": ip, "MY_APP_SERVICE_PORT_MY_WEB": "80"},
+        **{"MY_APP_PORT": f"tcp://{ip}:80", "MY_APP_PORT_80_TCP_ADDR": ip},
+    }
+    assert {name: found.get(name) for name in wanted} == wanted
+
+
+def test_variables_that_double_each_other_hit_a_limit(pods):
+    env = [{"name": "V", "value": "x"}] + [{"name": "V", "value": "$(V)$(V)"}] * 60
+    waiting = pods.create("web", container(env=env)).wait_waiting("CreateContainerConfigError")
+    assert "variable V is longer than the limit" in state(waiting, "waiting")["message"]
+
+
+def test_pod_waits_for_its_secret_and_never_logs_it(api, pods, agent):
+    pod = pods.create("web", container(envFrom=[{"secretRef": {"name": "late"}}]))
+    waiting = state(pod.wait_waiting("CreateContainerConfigError"), "waiting")
+    assert waiting["message"] == 'secret "late" not found'
+
+    create(api, pods, "secrets", "late", stringData={"key": f"hush-{pods.namespace}"})
+    pod.wait_ready()
+    assert f"hush-{pods.namespace}" not in agent.log()
+
+
+@pytest.mark.parametrize(
+    "fields, output",
+    [
+        ({}, "entry cmd"),
+        ({"args": ["$(V)"]}, "entry value"),
+        ({"command": ["echo", "own"]}, "own"),
+        ({"command": ["pwd"], "workingDir": "/made/for/it"}, "/made/for/it"),
+    ],
+)
+def test_command_and_arguments_over_the_images(pods, fields, output):
+    built = image.busybox(Entrypoint=["echo", "entry"], Cmd=["cmd"])
+    reference = registry.push(f"{pods.namespace}:1", built)
+    env = [{"name": "V", "value": "value"}]
+    main = container(**{"image": reference, "command": None, "env": env, **fields})
+    assert pods.output(main) == f"{output}\n"
+
+
+def test_volumes_follow_their_objects(api, pods):
+    binary = base64.b64encode(b"\0\xff").decode()
+    path = create(api, pods, "configmaps", "map", data={"a": "old\n"}, binaryData={"b": binary})
+    create(api, pods, "secrets", "secret", stringData={"key": "secret\n", "other": ""})
+    items = [{"key": "key", "path": "deep/key", "mode": 0o400}]
+    labels = {"path": "labels", "fieldRef": {"fieldPath": "metadata.labels"}}
+    volumes = [
+        {"name": "c", "configMap": {"name": "map"}},
+        {"name": "s", "secret": {"secretName": "secret", "items": items}},
+        {"name": "d", "downwardAPI": {"items": [labels]}},
+        {"name": "unused", "secret": {"secretName": "absent"}},
+    ]
+    script = """
+        cat /c/a /s/deep/key; xxd -p /c/b; ls /s; stat -Lc %a /s/deep/key; stat -fc %T /s
+        until grep new /c/a; do sleep 0.1; done; until grep tier /d/labels; do sleep 0.1; done
+    """
+    main = container(script, volumeMounts=[{"name": n, "mountPath": f"/{n}"} for n in "csd"])
+    pod = pods.create("job", main, volumes=volumes, restartPolicy="Never")
+    assert pod.wait_log("tmpfs").split() == ["old", "secret", "00ff", "deep", "400", "tmpfs"]
+
+    api.patch(path, {"data": {"a": "new\n"}})
+    pod.wait_log("new")
+    pod.patch({"metadata": {"labels": {"tier": "edge"}}})
+    pod.wait_log('tier="edge"')
+
+
+def test_security_context(pods):
+    own = {
+        "runAsUser": 7,
+        "readOnlyRootFilesystem": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"], "add": ["CHOWN"]},
+    }
+    script = "id -u; id -G; grep -E 'CapBnd|NoNewPrivs' /proc/self/status; touch /tmp/x || echo ro"
+    output = pods.output(
+        container(f"({script}) 2>/dev/null", securityContext=own),
+        securityContext={"runAsUser": 1, "runAsGroup": 8, "supplementalGroups": [9]},
+    )
+    assert output.splitlines() == ["7", "8 9", f"CapBnd:\t{1:016}", "NoNewPrivs:\t1", "ro"]
+
+    root = pods.create("root", securityContext={"runAsNonRoot": True})
+    assert "as root" in state(root.wait_waiting("CreateContainerConfigError"), "waiting")["message"]
+
+
+@pytest.mark.layouts
+def test_limits_are_set_or_else_named(pods):
+    limits = {"cpu": "250m", "memory": "32Mi"}
+    pod = pods.create("web", container(resources={"limits": limits}))
+    assert container_status(pod.wait_ready())["resources"]["limits"] == limits
+
+    def knobs(*names):
+        groups = leftovers.cgroup_directories(pod.uid)
+        return [f.read_text().split()[0] for g in groups for n in names for f in g.glob(f"*/{n}")]
+
+    offered = Path("/sys/fs/cgroup/cgroup.controllers")
+    for resource, files, value in (
+        ("cpu", ("cpu.cfs_quota_us", "cpu.max"), "25000"),
+        ("memory", ("memory.limit_in_bytes", "memory.max"), str(32 << 20)),
+    ):
+        if offered.exists() and resource not in offered.read_text().split():
+            pod.wait_event("UnsupportedField", f"resources.limits.{resource}")
+        else:
+            assert set(knobs(*files)) == {value}
+
+
+def test_container_over_its_memory_limit_is_oom_killed(pods):
+    script = "exec dd if=/dev/zero of=/dev/null bs=200M count=1"
+    main = container(script, resources={"limits": {"memory": "32Mi"}})
+    ended = state(pods.create("job", main, restartPolicy="Never").wait_finished(), "terminated")
+    assert (ended["exitCode"], ended["reason"]) == (137, "OOMKilled")
+
+
+def test_oom_score_follows_the_class_as_far_as_the_host_allows(pods):
+    status = Path("/proc/self/status").read_text()
+    may_lower = int(status.partition("CapEff:")[2].split()[0], 16) >> 24 & 1  # CAP_SYS_RESOURCE
+    floor = -997 if may_lower else max(-997, int(Path("/proc/self/oom_score_adj").read_text()))
+    script = "cat /proc/1/oom_score_adj"
+    guaranteed = {"limits": {"cpu": "1", "memory": "64Mi"}}
+    assert pods.output(script) == "1000\n"
+    assert pods.output(container(script, resources=guaranteed)) == f"{floor}\n"
+
+
+def test_hosts_and_resolver_files(pods):
+    aliases = [{"ip": "192.0.2.77", "hostnames": ["alias"]}]
+    script = "hostname -i; cat /etc/hosts /etc/resolv.conf"
+    ip, *lines = pods.output(script, hostname="h", subdomain="s", hostAliases=aliases).splitlines()
+    assert f"{ip}\th.s.{pods.namespace}.svc.cluster.local\th" in lines
+    assert {"192.0.2.77\talias", f"nameserver {network.DNS_SERVICE_IP}"} <= set(lines)
+
+
+def test_host_network_and_host_port(pods):
+    script = "readlink /proc/1/ns/net; hostname"
+    on_host = pods.create("host", container(script), hostNetwork=True, restartPolicy="Never")
+    assert on_host.wait_finished()["status"]["podIP"] == network.NODE_IP
+    assert on_host.log().split() == [os.readlink("/proc/self/ns/net"), socket.gethostname()]
+
+    serve = f"echo hello >/tmp/index.html; httpd -p 80 -h /tmp; echo up; {IDLE}"
+    ports = [{"containerPort": 80, "hostPort": 18471}]
+    pods.create("web", container(serve, ports=ports)).wait_log("up")
+    assert urllib.request.urlopen(f"http://{network.NODE_IP}:18471", timeout=30).read() == b"hello\n"
+
+
+def test_sidecars_start_first_and_stop_last(pods):
+    def noting(name):
+        script = f"trap 'echo {name} >>/shared/order; exit 1' TERM; touch /shared/{name}"
+        return container(f"{script}; sleep 3600 & wait", name, restartPolicy="Always")
+
+    main = container("until test -e /shared/one -a -e /shared/two; do sleep 0.1; done")
+    sidecars = [noting("one"), noting("two")]
+    pod = pods.create("job", main, initContainers=sidecars, restartPolicy="Never")
+    assert pod.wait_finished()["status"]["phase"] == "Succeeded"
+    assert pods.shared_lines("order") == ["two", "one"]
+
+
+def test_deadline_fails_the_pod(pods):
+    status = pods.create("web", activeDeadlineSeconds=2).wait_finished()["status"]
+    assert (status["phase"], status["reason"]) == ("Failed", "DeadlineExceeded")
+
+
+def test_new_image_restarts_the_container_even_under_never(pods):
+    pod = pods.create("web", container(f"echo up; {IDLE}"), restartPolicy="Never")
+    ip = pod.wait_ready()["status"]["podIP"]
+    pod.wait_log("up")
+    reference = registry.push(f"{pods.namespace}:2", image.busybox(Env=["PATH=/bin", "V=2"]))
+    pod.patch({"spec": {"containers": [{"name": "main", "image": reference}]}})
+
+    again = pod.wait("a restart", lambda seen: container_status(seen)["restartCount"] == 1)
+    assert (container_status(again)["image"], again["status"]["podIP"]) == (reference, ip)
+    assert state(again, "running")
+
+
+def test_readiness_gate(api, pods):
+    pod = pods.create("web", readinessGates=[{"conditionType": "example.com/gate"}])
+    running = pod.wait("its container", lambda seen: state(seen, "running"))
+    assert condition(running, "Ready")["reason"] == "ReadinessGatesNotReady"
+
+    gate = {"type": "example.com/gate", "status": "True"}
+    api.patch(f"{pod.path}/status", {"status": {"conditions": [gate]}})
+    assert "reason" not in condition(pod.wait_ready(), "Ready")
+
+
+def test_stdin_stays_open_only_if_asked(pods):
+    script = "timeout 1 cat; echo $?"
+    assert pods.output(script) == "0\n"
+    assert pods.output(container(script, stdin=True)).endswith("143\n")
+
+
+def test_pod_that_someone_else_fails_is_stopped_and_stays_failed(api, pods):
+    pod = pods.create("web")
+    pod.wait_ready()
+    api.patch(f"{pod.path}/status", {"status": {"phase": "Failed", "reason": "Theirs"}})
+
+    wait_for("its container to stop", lambda: not pod.workload())
+    status = pod.wait("the report", lambda seen: state(seen, "terminated"))["status"]
+    assert (status["phase"], status["reason"]) == ("Failed", "Theirs")
