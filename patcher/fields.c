@@ -12,3 +12,11 @@ bool fields_list_would_merge(const char *key)
 			return true;
 	return false;
 }
+
+bool fields_would_undo_an_end(json *stated, json *copy)
+{
+	const char *phase = json_str(copy, "status.phase");
+	return json_str_is(copy, "kind", "Pod") &&
+	       (text_equal(phase, "Succeeded") || text_equal(phase, "Failed")) && json_str(stated, "phase") &&
+	       !json_str_is(stated, "phase", phase);
+}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "patcher/fields.h"
 #include "patcher/patch.h"
 
 static json *parse_stated(const struct ledger *l)
@@ -71,7 +72,8 @@ void ledger_compare(struct ledger *l, json *copy)
 		return;
 	auto_json json *stated = parse_stated(l);
 	json *held = json_key(copy, "status");
-	l->owed = !patch_is_held(stated, held) && !is_as_accepted(l, stated, held);
+	l->owed = !patch_is_held(stated, held) && !is_as_accepted(l, stated, held) &&
+		  !fields_would_undo_an_end(stated, copy);
 }
 
 void ledger_free(struct ledger *l)

@@ -7,8 +7,10 @@
 #include "kube/quantity.h"
 
 /* As Go's %q, for the characters that differ from themselves there. */
-static void add_quoted(struct buf *out, const char *text, size_t len)
+static void add_quoted(struct buf *out, json *value)
 {
+	size_t len;
+	const char *text = json_bytes(value, "", &len);
 	static const char plain[] = "\a\b\f\n\r\t\v\\\"", escaped[] = "abfnrtv\\\"";
 	buf_puts(out, "\"");
 	for (const char *at = text; at < text + len; at++) {
@@ -36,9 +38,8 @@ static void add_pairs(struct buf *out, json *pairs)
 		keys[count++] = pair.key;
 	qsort(keys, count, sizeof(*keys), by_text);
 	for (size_t i = 0; i < count; i++) {
-		json *value = json_key(pairs, keys[i]);
 		buf_printf(out, "%s%s=", i ? "\n" : "", keys[i]);
-		add_quoted(out, json_str_or(value, "", ""), (size_t)json_object_get_string_len(value));
+		add_quoted(out, json_key(pairs, keys[i]));
 	}
 }
 
@@ -54,7 +55,9 @@ static int field_value(const struct downward *facts, const char *path, struct bu
 	if (subscript && text_ends(subscript + 2, "']")) {
 		auto_free char *field = xstrndup(path, (size_t)(subscript - path));
 		auto_free char *key = xstrndup(subscript + 2, strlen(subscript) - 4);
-		buf_puts(out, json_str_or(json_key(json_at(facts->pod, field), key), "", ""));
+		size_t len;
+		const char *value = json_bytes(json_key(json_at(facts->pod, field), key), "", &len);
+		buf_add(out, value, len);
 	} else if (text_equal(path, "metadata.labels") || text_equal(path, "metadata.annotations")) {
 		add_pairs(out, json_at(facts->pod, path));
 	} else if (text_starts(path, "status.podIP") || text_starts(path, "status.hostIP")) {

@@ -91,13 +91,6 @@ static int put_services(struct resolver *r, struct err *e)
 	return result;
 }
 
-void env_prefetch(json *pod)
-{
-	auto_json json *services = NULL;
-	struct err e;
-	get_services(pod, &services, &e);
-}
-
 /* ConfigMaps and Secrets. An optional one that is absent leaves *object NULL. */
 
 static int get_object(json *secret_ref, json *ref, json **object, struct err *e)
@@ -179,4 +172,23 @@ int env_resolve(const struct downward *facts, json *container, json *process, st
 		result = result < 0 ? result : put_variable(&r, variable, e);
 	result = result < 0 ? result : put_words(&r, process, "command", e);
 	return result < 0 ? result : put_words(&r, process, "args", e);
+}
+
+static void follow(json *secret_ref, json *map_ref)
+{
+	auto_json json *object = NULL;
+	struct err e;
+	get_object(secret_ref, secret_ref ? secret_ref : map_ref, &object, &e);
+}
+
+void env_follow(json *pod, json *container)
+{
+	auto_json json *services = NULL;
+	struct err e;
+	get_services(pod, &services, &e);
+	json_each(json_key(container, "envFrom"), source)
+		follow(json_key(source, "secretRef"), json_key(source, "configMapRef"));
+	json_each(json_key(container, "env"), variable)
+		follow(json_at(variable, "valueFrom.secretKeyRef"),
+		       json_at(variable, "valueFrom.configMapKeyRef"));
 }

@@ -12,5 +12,5 @@
  */
 int env_resolve(const struct downward *facts, json *container, json *process, struct err *e);
 
-/* Subscribe to the Services early: every container needs them. */
-void env_prefetch(json *pod);
+/* Subscribe to all that it needs: so that a first start need not wait, and a restart needs no API server. */
+void env_follow(json *pod, json *container);

@@ -180,11 +180,9 @@ void life_started(struct life *life, struct container *c, json *facts, int64_t s
 		advance(life);
 }
 
-static bool will_restart(const struct life *life, const struct container *c)
+bool life_policy_restarts(const struct life *life, const struct container *c)
 {
-	if (life->ending)
-		return false;
-	if (c->replaced || c->kind == CONTAINER_SIDECAR)
+	if (c->kind == CONTAINER_SIDECAR)
 		return true;
 	if (life->policy == RESTART_ALWAYS && c->kind == CONTAINER_APP)
 		return true;
@@ -206,7 +204,7 @@ void life_exited(struct life *life, struct container *c, json *terminated, int64
 {
 	json_replace(&c->ended_before, TAKE(c->ended));
 	c->ended = terminated;
-	bool again = will_restart(life, c);
+	bool again = !life->ending && (c->replaced || life_policy_restarts(life, c));
 	if (again)
 		schedule_restart(life, c, finished_ms);
 	enter(c, again ? CONTAINER_WAITING : CONTAINER_TERMINATED);

@@ -80,6 +80,9 @@ json *life_spec(const struct life *life, const struct container *c, json *pod);
 bool life_is_due(const struct life *life, const struct container *c);
 bool life_may_launch(const struct life *life, const struct container *c);
 
+/* Does the restart policy call for another run after the last end? */
+bool life_policy_restarts(const struct life *life, const struct container *c);
+
 /* What happened to a container. JSON is taken over. */
 void life_obstructed(struct container *c, const char *reason, const char *message);
 void life_launching(struct container *c, const char *id);

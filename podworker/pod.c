@@ -69,6 +69,7 @@ void pod_destroy(void *data)
 	volumes_free(pod->volumes);
 	sources_close();
 	job_free(&pod->sandbox_job);
+	job_free(&pod->teardown_job);
 	job_free(&pod->files_job);
 	life_free(&pod->life);
 	free(pod->tasks);

@@ -26,7 +26,7 @@ struct pod {
 	struct life life;
 	struct task *tasks; /* one per container */
 	struct volumes *volumes;
-	struct job sandbox_job, files_job;
+	struct job sandbox_job, teardown_job, files_job;
 
 	bool silent;    /* it had ended before we knew it, so its status is not ours */
 	bool torn_down; /* its sandbox is known to be gone, leftovers and all */

@@ -28,7 +28,10 @@ static void on_gone(void *arg, const char *uid)
 /* NULL until it is synced. Without a name, all in the namespace. */
 static const struct feed *follow(const char *namespace, const char *plural, const char *name, struct err *e)
 {
-	static const struct feed_handlers handlers = { on_changed, on_gone, on_news };
+	/* Services are read only at a container's start, which waits for nothing but their first list. */
+	static const struct feed_handlers on_object = { on_changed, on_gone, on_news },
+					  on_services = { .state = op_wake };
+	const struct feed_handlers *handlers = text_equal(plural, "services") ? &on_services : &on_object;
 	auto_buf struct buf collection = { 0 };
 	buf_puts(&collection, "/api/v1/namespaces/");
 	text_url_escape(&collection, namespace);
@@ -38,7 +41,7 @@ static const struct feed *follow(const char *namespace, const char *plural, cons
 
 	struct feed *feed = map_get(&feeds, query);
 	if (!feed)
-		map_put(&feeds, query, feed = feed_open(query, &handlers, NULL));
+		map_put(&feeds, query, feed = feed_open(query, handlers, NULL));
 	if (feed_is_synced(feed))
 		return feed;
 	err_msg(e, -EAGAIN, "%s", feed_error(feed) ? feed_error(feed) : "");
@@ -70,7 +73,9 @@ int sources_value(json *object, const char *key, struct buf *out)
 {
 	json *value = json_key(json_key(object, "data"), key);
 	if (json_str(value, "") && !json_str_is(object, "kind", "Secret")) {
-		buf_add(out, json_str(value, ""), (size_t)json_object_get_string_len(value));
+		size_t len;
+		const char *data = json_bytes(value, "", &len);
+		buf_add(out, data, len);
 		return 0;
 	}
 	const char *encoded = json_str(value ? value : json_key(json_key(object, "binaryData"), key), "");

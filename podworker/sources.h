@@ -1,7 +1,8 @@
 /*
  * sources.h - the other API objects that a pod reads: ConfigMaps, Secrets and Services
  *
- * Asking for one subscribes to it, and every change to it then wakes the step.
+ * Asking for one subscribes to it, and every change to a ConfigMap or Secret
+ * then wakes the step.
  * Until the first list has come the result is -EAGAIN, and e holds the
  * watcher's last error, or no text if there was none.
  */
@@ -23,7 +24,7 @@ int sources_services(bool with_namespace, json **out, struct err *e);
 /* Of two results, the one to report, with its text in e: a fault, else a wait with a cause, else any wait. */
 int sources_worse(int result, struct err *e, int other, const struct err *other_error);
 
-/* Goes up whenever any source changes. */
+/* Goes up whenever a ConfigMap or Secret changes. */
 unsigned sources_version(void);
 
 void sources_close(void);

@@ -91,10 +91,11 @@ static int step_registered(void *data, struct err *e)
 		return STOPPING;
 	life_each(&pod->life, c) if (!text_is_name(c->name)) return err_msg(
 		e, -EINVAL, "\"%s\" cannot name a container", c->name);
-	if (pod->life.has_sandbox) /* we follow a worker that was killed */
-		return INITIALIZING;
-	if (!pod->refusal)
-		return VOLUMES;
+	/* There is a sandbox if we follow a worker that was killed. */
+	if (pod->life.has_sandbox || !pod->refusal) {
+		life_each(&pod->life, c) env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
+		return pod->life.has_sandbox ? INITIALIZING : VOLUMES;
+	}
 	life_each(&pod->life, c) life_obstructed(c, "CreateContainerConfigError", pod->refusal);
 	op_publish();
 	return OP_WAIT;
@@ -106,7 +107,6 @@ static int step_volumes(void *data, struct err *e)
 	struct pod *pod = data;
 	if (should_stop(&pod->life))
 		return STOPPING;
-	env_prefetch(op_manifest());
 	op_publish();
 	return tend_volumes(pod) ? PULLING : OP_WAIT;
 }
@@ -152,7 +152,7 @@ static bool abandon_jobs(struct pod *pod)
 		idle &= job_abandon(&pod_task(pod, c)->preparation);
 		idle &= job_abandon(&pod_task(pod, c)->removal);
 	}
-	return (pod->sandbox_job.def == &job_sandbox_down || job_abandon(&pod->sandbox_job)) && idle;
+	return job_abandon(&pod->sandbox_job) && idle;
 }
 
 /* Returns whether the sandbox and all in it are gone. It is tried without limit. */
@@ -162,15 +162,15 @@ static bool tear_down(struct pod *pod)
 	anchor_release();
 	if (!abandon_jobs(pod))
 		return false;
-	int r = job_result(&pod->sandbox_job, &e);
+	int r = job_result(&pod->teardown_job, &e);
 	if (r == 0)
 		return true;
 	if (r < 0)
 		op_event(true, NULL, "FailedKillPod", "Failed to remove the pod's sandbox: %s", e.text);
 	/* The exit codes go with the sandbox, so save them first; but a full disk must not stop a deletion.
 	 */
-	if (job_may_start(&pod->sandbox_job) && (pod_save(pod) || op_is_deleting()))
-		job_start(&pod->sandbox_job, &job_sandbox_down, jobs_input());
+	if (job_may_start(&pod->teardown_job) && (pod_save(pod) || op_is_deleting()))
+		job_start(&pod->teardown_job, &job_sandbox_down, jobs_input());
 	return false;
 }
 

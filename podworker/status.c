@@ -38,17 +38,42 @@ static json *waiting_state(const struct life *life, const struct container *c, j
 			waiting, "message", "back-off %s restarting failed container=%s pod=%s_%s(%s)", wait,
 			c->name, json_str_or(pod, "metadata.name", ""),
 			json_str_or(pod, "metadata.namespace", ""), json_str_or(pod, "metadata.uid", ""));
+	} else if (json_str_is(c->ended, "reason", "StartError")) {
+		json_put_str(waiting, "reason", "RunContainerError");
+		json_share(waiting, "message", json_key(c->ended, "message"));
 	} else {
 		json_put_str(waiting, "reason", life->init_count ? "PodInitializing" : "ContainerCreating");
 	}
 	return waiting;
 }
 
+/* One that restarts at once shows its end meanwhile, unless the server would then refuse to see it run. */
+static bool shows_its_end(const struct life *life, const struct container *c)
+{
+	if (c->state == CONTAINER_TERMINATED || c->state == CONTAINER_RUNNING)
+		return c->state == CONTAINER_TERMINATED;
+	return c->ended && !c->obstacle && !c->restart_wait_ms &&
+	       !json_str_is(c->ended, "reason", "StartError") && life_policy_restarts(life, c);
+}
+
+/* Under OnFailure the server takes back no success, not even of an init container that runs again in a new
+ * sandbox. */
+static json *success_on_record(const struct life *life, const struct container *c, json *pod)
+{
+	json *held = json_find(json_at(pod, "status.initContainerStatuses"), "name", c->name);
+	bool stands = life->policy == RESTART_ON_FAILURE && c->kind == CONTAINER_INIT && !is_ready(c);
+	return stands && json_int(held, "state.terminated.exitCode", -1) == 0
+		       ? json_at(held, "state.terminated")
+		       : NULL;
+}
+
 static void put_states(json *status, const struct life *life, const struct container *c, json *pod)
 {
 	json *state = json_put_object(status, "state"), *last = json_put_object(status, "lastState");
-	json_share(last, "terminated", c->state == CONTAINER_TERMINATED ? c->ended_before : c->ended);
-	if (c->state == CONTAINER_TERMINATED)
+	json_share(last, "terminated", shows_its_end(life, c) ? c->ended_before : c->ended);
+	if (success_on_record(life, c, pod))
+		json_share(state, "terminated", success_on_record(life, c, pod));
+	else if (shows_its_end(life, c))
 		json_share(state, "terminated", c->ended);
 	else if (c->state == CONTAINER_RUNNING)
 		put_time(json_put_object(state, "running"), "startedAt", c->started_s);

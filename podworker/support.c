@@ -151,8 +151,9 @@ static void check_annotations(struct support *s, json *pod)
 /* C would cut such a string short, and so run another command or mount another path than was admitted. */
 static bool holds_nul(json *value)
 {
-	const char *text = json_str(value, "");
-	bool found = text && strlen(text) != (size_t)json_object_get_string_len(value);
+	size_t len;
+	const char *text = json_bytes(value, "", &len);
+	bool found = strlen(text) != len;
 	json_each(value, item)
 		found |= holds_nul(item);
 	json_each_key(value, field)
@@ -167,6 +168,17 @@ static void check_text(struct support *s, json *spec)
 		if (holds_nul(field.value))
 			name_field(&s->refused, "spec", what);
 	}
+}
+
+/* The scheduler has seen to these, unless the pod was created with its node's name. */
+static void check_placement(struct support *s, json *pod)
+{
+	static const char *const fields[] = { "nodeSelector", "affinity.nodeAffinity" };
+	if (json_find(json_at(pod, "status.conditions"), "type", "PodScheduled"))
+		return;
+	for (size_t i = 0; i < COUNT(fields); i++)
+		if (json_at(json_key(pod, "spec"), fields[i]))
+			name_field(&s->ignored, "spec", fields[i]);
 }
 
 struct support support_check(json *pod)
@@ -185,6 +197,7 @@ struct support support_check(json *pod)
 		check_volume(&s, volume);
 	check_annotations(&s, pod);
 	check_text(&s, spec);
+	check_placement(&s, pod);
 	return s;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,9 +49,13 @@ static _Noreturn void become(const struct child_plan *plan, pid_t parent)
 		_exit(127);
 	if (plan->own_session)
 		setsid();
-	/* Ignored and blocked signals are inherited, all the way into containers. */
+	/*
+	 * Ignored and blocked signals are inherited, all the way into containers. signal() would refuse
+	 * the two that glibc keeps for itself, and that its posix_spawn() leaves ignored.
+	 */
+	static const unsigned long default_action[8];
 	for (int signo = 1; signo < NSIG; signo++)
-		signal(signo, SIG_DFL);
+		syscall(SYS_rt_sigaction, signo, default_action, NULL, NSIG / 8);
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);

@@ -121,6 +121,13 @@ const char *json_str_or(json *value, const char *path, const char *fallback)
 	return text && *text ? text : fallback;
 }
 
+const char *json_bytes(json *value, const char *path, size_t *len)
+{
+	json *found = typed_at(value, path, json_type_string);
+	*len = found ? (size_t)json_object_get_string_len(found) : 0;
+	return found ? json_object_get_string(found) : "";
+}
+
 bool json_str_is(json *value, const char *path, const char *expected)
 {
 	return expected && text_equal(json_str(value, path), expected);

@@ -45,6 +45,8 @@ json *json_key(json *value, const char *key);
 const char *json_str(json *value, const char *path);
 /* The fallback if absent or empty. */
 const char *json_str_or(json *value, const char *path, const char *fallback);
+/* All of a string, NULs included, with its length; absent is empty. json_str() ends at the first NUL. */
+const char *json_bytes(json *value, const char *path, size_t *len) NEVER_NULL;
 bool json_str_is(json *value, const char *path, const char *expected);
 int64_t json_int(json *value, const char *path, int64_t fallback);
 bool json_flag(json *value, const char *path, bool fallback);

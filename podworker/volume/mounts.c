@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "kube/quantity.h"
+#include "podworker/amounts.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
 #include "podworker/volume/hostpath.h"
@@ -64,24 +65,10 @@ static bool is_mount_point(const char *path)
 	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
-/* The sum of the containers' memory limits, or 0 if one has none. */
-static int64_t memory_limit(json *pod)
-{
-	int64_t sum = 0;
-	json_each(json_at(pod, "spec.containers"), container) {
-		int64_t bytes = 0;
-		struct err e;
-		quantity_parse(json_str_or(container, "resources.limits.memory", "0"), &bytes, &e);
-		if (bytes <= 0 || __builtin_add_overflow(sum, bytes, &sum))
-			return 0;
-	}
-	return sum;
-}
-
 static int mount_memory(json *pod, json *volume, const char *path, struct err *e)
 {
 	int64_t size = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	int64_t limits[] = { 0, json_key(volume, "emptyDir") ? memory_limit(pod) : 0 };
+	int64_t limits[] = { 0, json_key(volume, "emptyDir") ? amounts_limit(pod, "memory") : 0 };
 	int r = quantity_parse(json_str_or(volume, "emptyDir.sizeLimit", "0"), &limits[0], e);
 	for (size_t i = 0; i < COUNT(limits); i++)
 		size = limits[i] > 0 && limits[i] < size ? limits[i] : size;

@@ -30,11 +30,6 @@ static size_t count_files(int parent, const char *name)
 	return count;
 }
 
-static size_t size_of(json *file)
-{
-	return (size_t)json_object_get_string_len(json_key(file, "data"));
-}
-
 static bool holds(int dirfd, const char *generation, json *files)
 {
 	if (!*generation || count_files(dirfd, generation) != json_count(files))
@@ -43,9 +38,10 @@ static bool holds(int dirfd, const char *generation, json *files)
 		auto_free char *path = xasprintf("%s/%s", generation, file.key);
 		auto_buf struct buf content = { 0 };
 		struct err e;
-		if (file_read(dirfd, path, size_of(file.value), &content, &e) < 0 ||
-		    content.len != size_of(file.value) ||
-		    memcmp(content.data, json_str_or(file.value, "data", ""), content.len) != 0)
+		size_t len;
+		const char *data = json_bytes(file.value, "data", &len);
+		if (file_read(dirfd, path, len, &content, &e) < 0 || content.len != len ||
+		    memcmp(content.data, data, len) != 0)
 			return false;
 	}
 	return true;
@@ -55,11 +51,12 @@ static int write_one(int dirfd, const char *generation, const char *name, json *
 {
 	auto_free char *path = xasprintf("%s/%s", generation, name);
 	auto_free char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+	size_t len;
+	const char *data = json_bytes(file, "data", &len);
 	int64_t uid = json_int(file, "uid", -1);
 	int r = file_make_dirs(dirfd, parent, 0755, e);
 	r = r < 0 ? r
-		  : file_write(dirfd, path, json_str_or(file, "data", ""), size_of(file),
-			       (mode_t)json_int(file, "mode", 0), FILE_IN_PLACE, e);
+		  : file_write(dirfd, path, data, len, (mode_t)json_int(file, "mode", 0), FILE_IN_PLACE, e);
 	if (r == 0 && uid >= 0 && fchownat(dirfd, path, (uid_t)uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0)
 		return err_set(e, -errno, "change the owner of %s", name);
 	return r;

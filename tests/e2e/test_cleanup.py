@@ -21,7 +21,7 @@ pytestmark = pytest.mark.layouts
 REFUSING_PLUGIN = """#!/bin/sh
 cat >/dev/null
 case $CNI_COMMAND in
-ADD) echo '{"cniVersion": "1.0.0", "code": 100, "msg": "no room on this wire"}'; exit 1 ;;
+ADD | $ALSO) echo '{"cniVersion": "1.0.0", "code": 100, "msg": "no room on this wire"}'; exit 1 ;;
 VERSION) echo '{"cniVersion": "1.0.0", "supportedVersions": ["1.0.0"]}' ;;
 esac
 """
@@ -145,11 +145,12 @@ def test_removal_does_not_cross_a_mount_that_someone_else_made(pods, agent, tmp_
     assert (data / "precious").read_text() == "keep"
 
 
-def test_address_is_released_when_the_network_fails_half_way(pods, new_agent, tmp_path):
-    """The first plugin succeeds and leases an address; the second one always fails its ADD."""
+@pytest.mark.parametrize("also", ["CHECK", "DEL"])
+def test_address_is_released_when_the_network_fails_half_way(pods, new_agent, tmp_path, also):
+    """The first plugin succeeds and leases an address; the second fails its ADD, or more."""
     plugins, leases = tmp_path / "plugins", tmp_path / "leases"
     plugins.mkdir()
-    (plugins / "refuse").write_text(REFUSING_PLUGIN)
+    (plugins / "refuse").write_text(REFUSING_PLUGIN.replace("$ALSO", also))
     (plugins / "refuse").chmod(0o755)
     ipam = {"type": "host-local", "subnet": "10.245.0.0/24", "dataDir": str(leases)}
     chain = [{"type": "ptp", "ipam": ipam}, {"type": "refuse"}]

@@ -174,6 +174,28 @@ def test_limits_are_set_or_else_named(pods):
             assert set(knobs(*files)) == {value}
 
 
+@pytest.mark.layouts
+def test_pods_share_the_cpu_by_their_requests(pods):
+    def weights(pod, where):
+        groups = leftovers.cgroup_directories(pod.uid)
+        files = [group / where / name for group in groups for name in ("cpu.shares", "cpu.weight")]
+        return {(file.name, int(file.read_text())) for file in files if file.exists()}
+
+    halves = [container(name=n, resources={"requests": {"cpu": "500m"}}) for n in ("main", "side")]
+    greedy, modest = pods.create("greedy", *halves), pods.create("modest")
+    greedy.wait_ready()
+    modest.wait_ready()
+
+    offered = Path("/sys/fs/cgroup/cgroup.controllers")
+    if not offered.exists():
+        expected = {("cpu.shares", 1024)}, {("cpu.shares", 2)}
+    elif "cpu" in offered.read_text().split():
+        expected = {("cpu.weight", 39)}, {("cpu.weight", 1)}
+    else:
+        expected = set(), set()
+    assert (weights(greedy, "."), weights(modest, "..")) == expected
+
+
 def test_container_over_its_memory_limit_is_oom_killed(pods):
     script = "exec dd if=/dev/zero of=/dev/null bs=200M count=1"
     main = container(script, resources={"limits": {"memory": "32Mi"}})
@@ -208,7 +230,9 @@ def test_host_network_and_host_port(pods):
     serve = f"echo hello >/tmp/index.html; httpd -p 80 -h /tmp; echo up; {IDLE}"
     ports = [{"containerPort": 80, "hostPort": 18471}]
     pods.create("web", container(serve, ports=ports)).wait_log("up")
-    assert urllib.request.urlopen(f"http://{network.NODE_IP}:18471", timeout=30).read() == b"hello\n"
+    assert (
+        urllib.request.urlopen(f"http://{network.NODE_IP}:18471", timeout=30).read() == b"hello\n"
+    )
 
 
 def test_sidecars_start_first_and_stop_last(pods):

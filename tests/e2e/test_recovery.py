@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from demo import tools
+from demo import control_plane, tools
 from demo.api import condition
 from demo.wait import wait_for
 from harness import leftovers
@@ -125,6 +125,25 @@ def test_new_supervisor_catches_up(pods, spare, number):
     wait_for_a_status(stays)
     assert_undisturbed(stays, before)
     assert (done.get(), pods.shared_lines("done")) == (finished, ["done"])
+
+
+@pytest.mark.exclusive
+def test_new_worker_restarts_a_container_while_the_api_server_is_away(api, pods, agent):
+    secret = {"metadata": {"name": "secret"}, "stringData": {"WORD": "run"}}
+    api.create(f"/api/v1/namespaces/{pods.namespace}/secrets", secret)
+    script = f"echo $WORD >>/shared/runs; {until_released('go')}; rm /shared/go"
+    pod = pods.create("web", container(script, envFrom=[{"secretRef": {"name": "secret"}}]))
+    pod.wait_ready()
+    agent.restart()
+    wait_for_a_status(pod)
+    pods.output("true")  # By its end the lists that were asked for before it have come.
+
+    control_plane.API_SERVER.stop(signal.SIGKILL)
+    pods.release("go")
+    wait_for("a second run", lambda: pods.shared_lines("runs") == ["run", "run"])
+
+    control_plane.start_api_server()
+    pod.wait("the news", lambda seen: container_status(seen)["restartCount"] == 1)
 
 
 def test_finished_pod_needs_no_process(pods, agent):

@@ -1,6 +1,7 @@
-/* $(VAR) references, and the downward API's values. */
+/* $(VAR) references, and the values that follow from a pod's spec. */
 #include <string.h>
 
+#include "podworker/amounts.h"
 #include "podworker/downward.h"
 #include "podworker/expand.h"
 #include "tests/unit/literal.h"
@@ -48,7 +49,7 @@ TEST(growth_is_capped)
 TEST(the_downward_api_has_kubelets_forms)
 {
 	static const char *const cases[][2] = {
-		{ "{'fieldRef':{'fieldPath':'metadata.labels'}}", "a=\"1\"\nz.io/b=\"x\\\"\\n\\x01\"" },
+		{ "{'fieldRef':{'fieldPath':'metadata.labels'}}", "a=\"1\"\nz.io/b=\"\\x00x\\\"\\n\\x01\"" },
 		{ "{'fieldRef':{'fieldPath':'metadata.labels[\\u0027a\\u0027]'}}", "1" },
 		{ "{'fieldRef':{'fieldPath':'status.podIP'}}", "10.0.0.2" },
 		{ "{'fieldRef':{'fieldPath':'status.podIPs'}}", "10.0.0.2,fd00::2" },
@@ -60,7 +61,7 @@ TEST(the_downward_api_has_kubelets_forms)
 		  "2048" },
 	};
 	auto_json json *pod = literal(
-		"{'metadata':{'labels':{'z.io/b':'x\\'\\n\\u0001','a':'1'}},'ips':['10.0.0.2','fd00::2'],"
+		"{'metadata':{'labels':{'z.io/b':'\\u0000x\\'\\n\\u0001','a':'1'}},'ips':['10.0.0.2','fd00::2'],"
 		"'node':{'memory':'2Gi'},'spec':{'containers':[{'name':'c','resources':{'requests':{'cpu':'250m'}}}]}}");
 	struct downward facts = { pod, json_key(pod, "ips"), NULL, json_key(pod, "node") };
 	for (size_t i = 0; i < COUNT(cases); i++) {
@@ -72,12 +73,25 @@ TEST(the_downward_api_has_kubelets_forms)
 	}
 }
 
+TEST(a_pod_needs_the_most_that_its_containers_need_at_once)
+{
+	auto_json json *pod = literal(
+		"{'spec':{'overhead':{'cpu':'1m'},'initContainers':["
+		"{'restartPolicy':'Always','resources':{'requests':{'cpu':'10m'},'limits':{'memory':'10'}}},"
+		"{'resources':{'requests':{'cpu':'20m'},'limits':{'memory':'200','cpu':'1'}}}],'containers':["
+		"{'resources':{'requests':{'cpu':'100m'},'limits':{'memory':'30','cpu':'1'}}}]}}");
+	assert_int_equal(amounts_request(pod, "cpu"), 111);
+	assert_int_equal(amounts_limit(pod, "memory"), 210);
+	assert_int_equal(amounts_limit(pod, "cpu"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(references_follow_kubernetes),
 		cmocka_unit_test(doubling_every_dollar_protects_any_text),
 		cmocka_unit_test(growth_is_capped),
+		cmocka_unit_test(a_pod_needs_the_most_that_its_containers_need_at_once),
 		cmocka_unit_test(the_downward_api_has_kubelets_forms),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -241,7 +241,7 @@ static void check_container(const struct container *c, json *before, json *after
 	assert_false(is_final && json_at(after, "state.running"));
 	/* What the API server refuses. */
 	json *ended = json_at(before, "state.terminated");
-	if (ended && c->kind == CONTAINER_APP &&
+	if (ended && c->kind != CONTAINER_SIDECAR &&
 	    (life.policy == RESTART_NEVER ||
 	     (life.policy == RESTART_ON_FAILURE && !json_int(ended, "exitCode", 1))))
 		assert_non_null(json_at(after, "state.terminated"));
@@ -303,6 +303,7 @@ TEST(any_history_keeps_the_rules_and_can_be_ended)
 			json *next = status_build(&life, pod, now / 1000);
 			check_status(status, next);
 			json_replace(&status, next);
+			json_share(pod, "status", status);
 			seen[life.phase]++;
 		}
 	}

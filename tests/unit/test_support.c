@@ -20,6 +20,8 @@ TEST(each_field_is_honoured_ignored_or_refused)
 		  "spec.containers{c}.resources.limits.a.io/gpu", "" },
 		{ "'volumes':[{'name':'v','emptyDir':{'sizeLimit':'1'}}]",
 		  "spec.volumes{v}.emptyDir.sizeLimit", "" },
+		{ "'nodeSelector':{'a':'b'}", "spec.nodeSelector", "" },
+		{ "'nodeSelector':{'a':'b'}},'status':{'conditions':[{'type':'PodScheduled'}]", "", "" },
 		{ "'hostUsers':false,'hostPID':true", "", "spec.hostUsers, spec.hostPID" },
 		{ "'runtimeClassName':'sandboxed'", "", "spec.runtimeClassName" },
 		{ "'securityContext':{'fsGroup':1,'fromTheFuture':1}", "",

@@ -39,14 +39,16 @@ TEST(the_context_wins_over_the_image)
 		{ "nobody", "", "no user \"nobody\"" },
 		{ "app:none", "", "no group \"none\"" },
 		{ "4294967296", "'runAsNonRoot':true", "no user \"4294967296\"" },
+		{ "4294967297", "'runAsNonRoot':true", "\"4294967297\" is root" },
 		{ "5:0", "'runAsNonRoot':true", "5 0 [0,7]" },
 		{ "app", "'runAsNonRoot':true", "non-numeric user (app)" },
 		{ "00", "'runAsNonRoot':true", "will run as root" },
 		{ NULL, "'runAsNonRoot':true", "will run as root" },
 		{ "5", "'runAsNonRoot':true,'runAsUser':0", "breaks non-root policy" },
 	};
-	scratch_write("root/etc/passwd",
-		      "# c\n\nbroken\nroot:x:0:0::/root:/bin/sh\r\n5:x:0:0::/:\napp:x:5:6::/home/app");
+	scratch_write(
+		"root/etc/passwd",
+		"# c\n\nbroken\nroot:x:0:0::/root:/bin/sh\r\n5:x:0:0::/:\n4294967297:x:0:0::/:\napp:x:5:6::/home/app");
 	scratch_write("root/etc/group", "root:x:0:\nextra:x:7:other,app\r\n");
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		auto_free char *result = resolve(cases[i][0], cases[i][1]);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "operator/operator.h"
+#include "podworker/amounts.h"
 #include "proto/settings.h"
 
 #define MOUNT "/sys/fs/cgroup"
@@ -40,31 +41,83 @@ bool cgroup_is_v2(void)
 	return statfs(MOUNT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-bool cgroup_has_controller(const char *name)
+/* A file of the pod's own cgroup, in the hierarchy that has that controller. */
+static char *knob_path(json *pod, const char *controller, const char *knob)
 {
-	if (!cgroup_is_v2()) {
-		auto_free char *path = xasprintf(MOUNT "/%s/cgroup.procs", name);
-		return file_exists(AT_FDCWD, path);
-	}
-	auto_free char *line = file_first_line(MOUNT "/cgroup.controllers");
-	for (char *rest = line, *word; (word = strsep(&rest, " "));)
-		if (text_equal(word, name))
-			return true;
-	return false;
+	auto_free char *group = cgroup_path(pod, NULL);
+	return xasprintf(MOUNT "/%s%s/%s", cgroup_is_v2() ? "." : controller, group, knob);
 }
 
-bool cgroup_accounts_swap(void)
+static bool has_knob(json *pod, const char *controller, const char *v1_knob, const char *v2_knob)
 {
-	if (!cgroup_is_v2())
-		return file_exists(AT_FDCWD, MOUNT "/memory/memory.memsw.limit_in_bytes");
-	/* The true root has no such files, so look below it too. */
-	auto_dir DIR *dir = opendir(MOUNT);
-	for (const char *name = "."; dir && name; name = file_next_name(dir)) {
-		auto_free char *path = xasprintf("%s/memory.swap.max", name);
-		if (file_exists(dirfd(dir), path))
-			return true;
+	auto_free char *path = knob_path(pod, controller, cgroup_is_v2() ? v2_knob : v1_knob);
+	return file_exists(AT_FDCWD, path);
+}
+
+struct cgroup_powers cgroup_powers(json *pod)
+{
+	return (struct cgroup_powers){
+		.cpu_shares = has_knob(pod, "cpu", "cpu.shares", "cpu.weight"),
+		.cpu_quota = has_knob(pod, "cpu", "cpu.cfs_quota_us", "cpu.max"),
+		.memory = has_knob(pod, "memory", "memory.limit_in_bytes", "memory.max"),
+		.swap = has_knob(pod, "memory", "memory.memsw.limit_in_bytes", "memory.swap.max"),
+	};
+}
+
+int64_t cgroup_shares(int64_t milli_cpu)
+{
+	return milli_cpu < 2 ? 2 : milli_cpu > 256000 ? 262144 : milli_cpu * 1024 / 1000;
+}
+
+/*
+ * On v2 each parent must pass a controller down, which one that holds processes
+ * cannot. cgroup_powers() tells what came of it.
+ */
+static void delegate(const char *path)
+{
+	for (const char *end = path + strlen(MOUNT); end; end = strchr(end + 1, '/')) {
+		auto_free char *control = xasprintf("%.*s/cgroup.subtree_control", (int)(end - path), path);
+		struct err e;
+		/* There, +cpu would succeed, and make every cgroup below unusable. */
+		if (file_poke(control, "+memory", &e) != -EBUSY)
+			file_poke(control, "+cpu", &e);
 	}
-	return false;
+}
+
+static int create_in(json *pod, const char *controller, struct err *e)
+{
+	auto_free char *hierarchy = xasprintf(MOUNT "/%s/cgroup.procs", controller);
+	auto_free char *path = knob_path(pod, controller, "");
+	if (!file_exists(AT_FDCWD, hierarchy))
+		return 0;
+	int r = file_make_dirs(AT_FDCWD, path, 0755, e);
+	if (r == 0 && cgroup_is_v2())
+		delegate(path);
+	return r;
+}
+
+/* `where` is "." for the pod's cgroup, and ".." for its class's. */
+static int set_shares(json *pod, const char *where, int64_t shares, struct err *e)
+{
+	bool v2 = cgroup_is_v2();
+	auto_free char *knob = xasprintf("%s/%s", where, v2 ? "cpu.weight" : "cpu.shares");
+	auto_free char *path = knob_path(pod, "cpu", knob);
+	auto_free char *value =
+		xasprintf("%lld", (long long)(v2 ? 1 + (shares - 2) * 9999 / 262142 : shares));
+	return file_poke(path, value, e);
+}
+
+int cgroup_create(json *pod, struct err *e)
+{
+	int r = create_in(pod, cgroup_is_v2() ? "." : "cpu", e);
+	if (r == 0 && !cgroup_is_v2())
+		r = create_in(pod, "memory", e);
+	if (r < 0 || !cgroup_powers(pod).cpu_shares)
+		return r;
+	r = set_shares(pod, ".", cgroup_shares(amounts_request(pod, "cpu")), e);
+	if (r == 0 && json_str_is(pod, "status.qosClass", "BestEffort"))
+		r = set_shares(pod, "..", cgroup_shares(0), e);
+	return r;
 }
 
 bool cgroup_saw_oom(json *pod, const char *id)

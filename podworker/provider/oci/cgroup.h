@@ -3,20 +3,27 @@
  *
  *	<cgroup root>/kubepods[/burstable|/besteffort]/pod<uid>/<instance id>
  *
- * The OCI runtime creates them; we remove them.
+ * The OCI runtime creates an instance's.
  */
 #pragma once
 
 #include "base/json.h"
 
-/* An instance's cgroup, from the root of a hierarchy; to free. */
+/* An instance's cgroup, or with NULL the pod's, from the root of a hierarchy; to free. */
 char *cgroup_path(json *pod, const char *id);
 
 bool cgroup_is_v2(void);
 
-/* Can limits of "cpu" or "memory" be set? */
-bool cgroup_has_controller(const char *name);
-bool cgroup_accounts_swap(void);
+/* Create the pod's cgroup, weighted by its CPU request. */
+int cgroup_create(json *pod, struct err *e);
+
+/* What can be set below the pod's cgroup. */
+struct cgroup_powers {
+	bool cpu_shares, cpu_quota, memory, swap;
+};
+struct cgroup_powers cgroup_powers(json *pod);
+
+int64_t cgroup_shares(int64_t milli_cpu);
 
 bool cgroup_saw_oom(json *pod, const char *id);
 

@@ -168,10 +168,13 @@ int cni_delete(const char *netns, struct err *e)
 		return err_msg(e, -EPROTO, "%s is not of version %d", path, ATTACHMENT_VERSION);
 
 	json *plugins = json_at(attachment, "network.plugins");
-	for (size_t i = json_count(plugins); r == 0 && i--;) {
+	/* One that fails must not keep the ones before it from releasing what they hold. */
+	for (size_t i = json_count(plugins); i--;) {
 		auto_json json *result = NULL;
-		r = run_plugin(attachment, json_item(plugins, i), "DEL", is_namespace(netns) ? netns : "",
-			       &result, e);
+		struct err later;
+		int own = run_plugin(attachment, json_item(plugins, i), "DEL",
+				     is_namespace(netns) ? netns : "", &result, r ? &later : e);
+		r = r ? r : own;
 	}
 	/* A configuration too broken to add is often too broken to delete, and must not hold the pod for
 	 * ever. */

@@ -12,7 +12,8 @@
 
 static int oci_sandbox_up(json *pod, const char *hostname, json *ips, struct err *e)
 {
-	int r = sandbox_create(pod, hostname, e);
+	int r = cgroup_create(pod, e);
+	r = r < 0 ? r : sandbox_create(pod, hostname, e);
 	auto_free char *netns = sandbox_namespace(pod, "net");
 	return r == 0 && netns ? cni_add(pod, netns, ips, e) : r;
 }

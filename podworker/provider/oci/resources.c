@@ -28,26 +28,30 @@ static int parse_amounts(json *resources, struct amounts *a, struct err *e)
 	return r < 0 ? r : quantity_parse(json_str_or(resources, "limits.memory", "0"), &a->memory_limit, e);
 }
 
-static void put_cpu(json *resources, const struct amounts *a)
+/* These two return whether the limit, if there is one, was set. */
+static bool put_cpu(json *resources, const struct amounts *a, struct cgroup_powers can)
 {
+	if (can.cpu_shares)
+		json_put_int(json_put_object(resources, "cpu"), "shares", cgroup_shares(a->cpu_request));
+	if (a->cpu_limit <= 0 || !can.cpu_quota)
+		return a->cpu_limit <= 0;
 	json *cpu = json_put_object(resources, "cpu");
-	json_put_int(cpu, "shares", clamp(clamp(a->cpu_request, 0, MILLI_CPU_MAX) * 1024 / 1000, 2, 262144));
-	if (a->cpu_limit > 0) {
-		json_put_int(cpu, "period", CPU_PERIOD_US);
-		json_put_int(cpu, "quota", clamp(a->cpu_limit, 10, MILLI_CPU_MAX) * (CPU_PERIOD_US / 1000));
-	}
+	json_put_int(cpu, "period", CPU_PERIOD_US);
+	json_put_int(cpu, "quota", clamp(a->cpu_limit, 10, MILLI_CPU_MAX) * (CPU_PERIOD_US / 1000));
+	return true;
 }
 
-static void put_memory(json *resources, const struct amounts *a)
+static bool put_memory(json *resources, const struct amounts *a, struct cgroup_powers can)
 {
-	if (cgroup_is_v2()) /* one victim takes the whole container with it */
+	if (can.memory && cgroup_is_v2()) /* one victim takes the whole container with it */
 		json_put_str(json_put_object(resources, "unified"), "memory.oom.group", "1");
-	if (a->memory_limit <= 0)
-		return;
+	if (a->memory_limit <= 0 || !can.memory)
+		return a->memory_limit <= 0;
 	json *memory = json_put_object(resources, "memory");
 	json_put_int(memory, "limit", a->memory_limit);
-	if (cgroup_accounts_swap()) /* this counts memory and swap together */
+	if (can.swap) /* this counts memory and swap together */
 		json_put_int(memory, "swap", a->memory_limit);
+	return true;
 }
 
 static int64_t wanted_oom_score(json *pod, const struct amounts *a)
@@ -79,13 +83,10 @@ int resources_apply(const struct launch *launch, json *config, struct err *e)
 	if (r < 0)
 		return r;
 	json *resources = json_put_object(json_put_object(config, "linux"), "resources");
-	if (cgroup_has_controller("cpu"))
-		put_cpu(resources, &a);
-	else if (a.cpu_limit > 0)
+	struct cgroup_powers can = cgroup_powers(launch->pod);
+	if (!put_cpu(resources, &a, can))
 		json_push_str(json_put_array(launch->facts, "unenforced"), "cpu");
-	if (cgroup_has_controller("memory"))
-		put_memory(resources, &a);
-	else if (a.memory_limit > 0)
+	if (!put_memory(resources, &a, can))
 		json_push_str(json_put_array(launch->facts, "unenforced"), "memory");
 	json_put_int(json_put_object(config, "process"), "oomScoreAdj",
 		     clamp(wanted_oom_score(launch->pod, &a), lowest_oom_score(), 1000));

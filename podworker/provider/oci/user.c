@@ -123,6 +123,10 @@ int user_resolve(json *pod, json *container, const char *image_user, int root, j
 	if (gid < 0)
 		return err_msg(e, -ENOENT, "the image has no group \"%s\" in its /etc/group", group);
 
+	/* Whatever was checked before, the image's own files have had their say since. */
+	if (uid == 0 && json_flag(security_field(pod, container, "runAsNonRoot"), "", false))
+		return err_msg(e, -EPERM, "container has runAsNonRoot and user \"%s\" is root", who);
+
 	json_put_int(user, "uid", uid);
 	json_put_int(user, "gid", gid);
 	json *gids = json_put_array(user, "additionalGids");
