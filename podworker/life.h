@@ -70,8 +70,10 @@ extern const char *const phase_names[PHASE_COUNT];
 void life_init(struct life *life, json *pod, int64_t restart_cap_ms);
 void life_free(struct life *life);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): c is the name of a variable */
 #define life_each(life, c)                                                                                   \
 	for (struct container *c = (life)->containers; c < (life)->containers + (life)->count; c++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A container's part of the pod's spec, borrowed. */
 json *life_spec(const struct life *life, const struct container *c, json *pod);
