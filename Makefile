@@ -65,8 +65,8 @@ PROJECT_CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fn
 PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
 else
 PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2
-# A keeper runs per pod: without a dynamic loader it has half the private pages.
-$(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static-pie
+# A keeper runs per pod, so it does without the dynamic loader. Not -static-pie: an rpath in LDFLAGS breaks that.
+$(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, plus what it uses of proto/ and lib/.

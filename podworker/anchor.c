@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "operator/operator.h"
 #include "proto/keeper.h"
 
@@ -30,7 +29,7 @@ static void on_readable(void *unused)
 	char rings[64];
 	ssize_t len = recv(self.connection.fd, rings, sizeof(rings), 0);
 	if (len == 0 || (len < 0 && errno != EAGAIN)) {
-		log_warn("the keeper has gone");
+		op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
 		loop_io_close(&self.connection);
 		if (clock_ms() - self.connected_ms >= STEADY_MS)
 			self.backoff = (struct backoff){ 0 };

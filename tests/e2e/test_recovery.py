@@ -159,6 +159,7 @@ def test_new_keeper_resumes_the_log_and_does_not_guess_the_exit_code(pods, agent
     pod.wait_log("before")
 
     replace(agent, "keeper", pod.uid)
+    pod.wait_event("KeeperLost")
     pods.release("go")
 
     final = pod.wait_finished()
