@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/api_path.h"
 #include "kube/platform.h"
 #include "nodeworker/report.h"
 #include "proto/feed.h"
@@ -125,10 +126,7 @@ static void on_gone(void *arg, const char *uid)
 void register_start(void)
 {
 	static const struct feed_handlers handlers = { on_changed, on_gone, on_feed };
-	struct buf path = { 0 };
-	buf_puts(&path, "/api/v1/nodes/");
-	text_url_escape(&path, settings.node_name);
-	self.path = buf_take(&path);
+	self.path = api_path("/api/v1", NULL, "nodes", settings.node_name);
 	self.query = feed_query("/api/v1/nodes", "metadata.name", settings.node_name);
 	self.request.on_reply = on_reply;
 	self.feed = feed_open(self.query, &handlers, NULL);

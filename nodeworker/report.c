@@ -133,9 +133,8 @@ json *report_status(void)
 		json_put_str(entry, "status", c->holds ? "True" : "False");
 		json_put_str(entry, "reason", c->reason[c->holds]);
 		json_put_str(entry, "message", message_of(c));
-		json_put_str(entry, "lastHeartbeatTime",
-			     clock_format(report.heartbeat_s * NS_PER_SECOND, 0).text);
-		json_put_str(entry, "lastTransitionTime", clock_format(c->since_s * NS_PER_SECOND, 0).text);
+		json_put_time(entry, "lastHeartbeatTime", report.heartbeat_s);
+		json_put_time(entry, "lastTransitionTime", c->since_s);
 	}
 	return status;
 }

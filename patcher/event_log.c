@@ -141,21 +141,16 @@ bool event_log_expire(struct event_log *log, int64_t now_ms)
 	return map_count(&log->records) || map_count(&log->rations);
 }
 
-static void put_time(json *event, const char *key, int64_t wall_s)
-{
-	json_put_str(event, key, clock_format(wall_s * NS_PER_SECOND, 0).text);
-}
-
 json *event_log_body(const struct event_record *record, const char *host)
 {
 	struct err e;
 	json *event =
 		record->created ? json_new_object() : json_parse(record->text, strlen(record->text), &e);
 	json_put_int(event, "count", MIN(record->count, INT32_MAX));
-	put_time(event, "lastTimestamp", record->last_s);
+	json_put_time(event, "lastTimestamp", record->last_s);
 	if (record->created)
 		return event;
-	put_time(event, "firstTimestamp", record->first_s);
+	json_put_time(event, "firstTimestamp", record->first_s);
 	json_put_str(event, "apiVersion", "v1");
 	json_put_str(event, "kind", "Event");
 	json_put_str(json_put_object(event, "metadata"), "name", record->name);

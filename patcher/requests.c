@@ -71,17 +71,12 @@ static void compose(void *arg, struct outgoing *out)
 				  .body = json_object_get(json_key(p->message, "body")) };
 }
 
-static bool is_made_of(const char *text, const char *allowed)
-{
-	return text && *text && !text[strspn(text, allowed)];
-}
-
 static bool is_well_formed(json *message)
 {
 	const char *type = json_str(message, "contentType");
-	return is_made_of(json_str(message, "method"), "ABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
+	return text_consists_of(json_str(message, "method"), "ABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
 	       rest_path_is_valid(json_str(message, "path")) &&
-	       (!type || is_made_of(type, "abcdefghijklmnopqrstuvwxyz0123456789/+-."));
+	       (!type || text_consists_of(type, "abcdefghijklmnopqrstuvwxyz0123456789/+-."));
 }
 
 void requests_on_message(struct peer *peer, const struct msg *m)

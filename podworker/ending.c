@@ -80,9 +80,8 @@ json *ending_describe(const struct life *life, const struct container *c, json *
 		terminated = life_unknown_end(c, "The container's exit code was lost with its keeper");
 	}
 	int64_t finished_s = state->finished_s ? state->finished_s : clock_wall_s();
-	json_put_str(terminated, "startedAt",
-		     clock_format((c->started_s ? c->started_s : finished_s) * NS_PER_SECOND, 0).text);
-	json_put_str(terminated, "finishedAt", clock_format(finished_s * NS_PER_SECOND, 0).text);
+	json_put_time(terminated, "startedAt", c->started_s ? c->started_s : finished_s);
+	json_put_time(terminated, "finishedAt", finished_s);
 	json_share(terminated, "containerID", json_key(c->facts, "containerID"));
 	return terminated;
 }

@@ -220,8 +220,7 @@ json *life_unknown_end(const struct container *c, const char *message)
 	if (c->state == CONTAINER_RUNNING) {
 		json_share(terminated, "containerID", json_key(c->facts, "containerID"));
 		if (c->started_s)
-			json_put_str(terminated, "startedAt",
-				     clock_format(c->started_s * NS_PER_SECOND, 0).text);
+			json_put_time(terminated, "startedAt", c->started_s);
 	}
 	return terminated;
 }

@@ -1,6 +1,7 @@
 #include "podworker/sources.h"
 
 #include "base/text.h"
+#include "kube/api_path.h"
 #include "operator/operator.h"
 #include "proto/feed.h"
 
@@ -32,12 +33,8 @@ static const struct feed *follow(const char *namespace, const char *plural, cons
 	static const struct feed_handlers on_object = { on_changed, on_gone, on_news },
 					  on_services = { .state = op_wake };
 	const struct feed_handlers *handlers = text_equal(plural, "services") ? &on_services : &on_object;
-	auto_buf struct buf collection = { 0 };
-	buf_puts(&collection, "/api/v1/namespaces/");
-	text_url_escape(&collection, namespace);
-	buf_printf(&collection, "/%s", plural);
-	auto_free char *query =
-		name ? feed_query(collection.data, "metadata.name", name) : buf_take(&collection);
+	auto_free char *collection = api_path("/api/v1", namespace, plural, NULL);
+	auto_free char *query = name ? feed_query(collection, "metadata.name", name) : TAKE(collection);
 
 	struct feed *feed = map_get(&feeds, query);
 	if (!feed)

@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-
-static void put_time(json *object, const char *key, int64_t seconds)
-{
-	json_put_str(object, key, clock_format(seconds * NS_PER_SECOND, 0).text);
-}
-
 static bool is_ready(const struct container *c)
 {
 	if (c->kind == CONTAINER_INIT)
@@ -76,7 +69,7 @@ static void put_states(json *status, const struct life *life, const struct conta
 	else if (shows_its_end(life, c))
 		json_share(state, "terminated", c->ended);
 	else if (c->state == CONTAINER_RUNNING)
-		put_time(json_put_object(state, "running"), "startedAt", c->started_s);
+		json_put_time(json_put_object(state, "running"), "startedAt", c->started_s);
 	else if (phase_is_final(life->phase) && was_initialized(life))
 		json_put(state, "terminated",
 			 life_unknown_end(c, "The pod ended before this container started"));
@@ -141,7 +134,7 @@ static void push_condition(const struct builder *b, const char *type, const stru
 	if (!json_str_is(transition, "status", status) || !json_str(transition, "lastTransitionTime")) {
 		transition = json_put(b->life->transitions, type, json_new_object());
 		json_put_str(transition, "status", status);
-		put_time(transition, "lastTransitionTime", b->now_s);
+		json_put_time(transition, "lastTransitionTime", b->now_s);
 	}
 	json *condition = json_push(b->conditions, json_copy(transition));
 	json_put_str(condition, "type", type);
@@ -227,7 +220,7 @@ json *status_build(struct life *life, json *pod, int64_t now_s)
 	json_put(status, "message", explained && life->message ? json_new_str(life->message) : NULL);
 	json_share(status, "qosClass", json_at(pod, "status.qosClass"));
 	if (life->start_s)
-		put_time(status, "startTime", life->start_s);
+		json_put_time(status, "startTime", life->start_s);
 	put_addresses(status, "hostIP", "hostIPs", life->host_ips);
 	put_addresses(status, "podIP", "podIPs", life->pod_ips);
 	put_conditions(status, life, pod, now_s);

@@ -66,16 +66,10 @@ static bool version_is_lost(const struct rest_reply *reply)
 	       strstr(reply->error, "Too large resource version");
 }
 
-static void add_parameter(struct buf *path, const char *name, const char *value)
-{
-	buf_printf(path, "%c%s=", strchr(path->data, '?') ? '&' : '?', name);
-	text_url_escape(path, value);
-}
-
 static void add_number(struct buf *path, const char *name, int64_t value)
 {
 	auto_free char *text = xasprintf("%" PRId64, value);
-	add_parameter(path, name, text);
+	text_url_parameter(path, name, text);
 }
 
 /* Watching. */
@@ -177,9 +171,9 @@ static void watch(struct reflector *r)
 	int64_t timeout_s = MIN(wanted_ms, rest_quiet_limit_ms()) / 1000;
 	auto_buf struct buf path = { 0 };
 	buf_puts(&path, r->query);
-	add_parameter(&path, "watch", "true");
-	add_parameter(&path, "allowWatchBookmarks", "true");
-	add_parameter(&path, "resourceVersion", r->version);
+	text_url_parameter(&path, "watch", "true");
+	text_url_parameter(&path, "allowWatchBookmarks", "true");
+	text_url_parameter(&path, "resourceVersion", r->version);
 	add_number(&path, "timeoutSeconds", timeout_s);
 
 	end_call(r);
@@ -252,7 +246,7 @@ static void list_page(struct reflector *r, const char *token)
 	if (!r->unpaged)
 		add_number(&path, "limit", PAGE_ITEMS);
 	if (token)
-		add_parameter(&path, "continue", token);
+		text_url_parameter(&path, "continue", token);
 
 	end_call(r);
 	r->splitter.on_piece = on_item;

@@ -180,6 +180,15 @@ int file_in_memory(const void *data, size_t len)
 	return TAKE_FD(fd);
 }
 
+DIR *file_list(int dirfd, const char *path)
+{
+	auto_close int fd = openat(dirfd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	if (dir)
+		fd = -1;
+	return dir;
+}
+
 const char *file_next_name(DIR *dir)
 {
 	for (const struct dirent *entry; (entry = readdir(dir));)

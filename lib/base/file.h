@@ -53,6 +53,9 @@ int file_open_in_root(int rootfd, const char *path, int flags, mode_t mode);
 /* A descriptor for a file in memory with this content, at offset 0. */
 int file_in_memory(const void *data, size_t len);
 
+/* Open a directory for reading, not through a final symlink. NULL with errno on failure. */
+DIR *file_list(int dirfd, const char *path);
+
 /* The next name in dir, without "." and "..", or NULL. */
 const char *file_next_name(DIR *dir);
 

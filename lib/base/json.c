@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define FILE_MAX (16 << 20)
@@ -60,6 +62,16 @@ json *json_copy(json *value)
 	if (value && json_object_deep_copy(value, &copy, NULL) < 0)
 		abort();
 	return copy;
+}
+
+json *json_read_fd(int fd, size_t max, struct err *e)
+{
+	auto_buf struct buf text = { 0 };
+	int r = lseek(fd, 0, SEEK_SET) < 0 && errno != ESPIPE ? -errno : file_read_fd(fd, max, &text);
+	if (r == 0)
+		return json_parse(text.data, text.len, e);
+	err_set(e, r, "read JSON");
+	return NULL;
 }
 
 int json_load(int dirfd, const char *path, json **out, struct err *e)
@@ -265,6 +277,11 @@ void json_put_int(json *object, const char *key, int64_t number)
 void json_put_bool(json *object, const char *key, bool truth)
 {
 	json_put(object, key, made(json_object_new_boolean(truth)));
+}
+
+void json_put_time(json *object, const char *key, int64_t wall_s)
+{
+	json_put_str(object, key, clock_format(wall_s * NS_PER_SECOND, 0).text);
 }
 
 void json_push_str(json *array, const char *text)

@@ -34,6 +34,9 @@ const char *json_text(json *value);
 /* A deep copy. */
 json *json_copy(json *value);
 
+/* As json_parse(), on all that a descriptor holds, up to max bytes. A file is read from its start. */
+json *json_read_fd(int fd, size_t max, struct err *e);
+
 /* A file that holds one JSON object, of 16 MiB at most. */
 int json_load(int dirfd, const char *path, json **out, struct err *e);
 int json_save(int dirfd, const char *path, json *value, enum file_manner manner, struct err *e);
@@ -88,6 +91,7 @@ void json_share(json *object, const char *key, json *value);
 void json_put_format(json *object, const char *key, const char *format, ...) PRINTF(3, 4);
 void json_put_int(json *object, const char *key, int64_t number);
 void json_put_bool(json *object, const char *key, bool truth);
+void json_put_time(json *object, const char *key, int64_t wall_s); /* as a Kubernetes Time */
 void json_push_str(json *array, const char *text);
 
 struct json_cursor {

@@ -23,6 +23,25 @@ bool text_ends(const char *text, const char *suffix)
 	       text_equal(text + strlen(text) - strlen(suffix), suffix);
 }
 
+bool text_is_one_of(const char *text, const char *const *words)
+{
+	while (*words && !text_equal(text, *words))
+		words++;
+	return *words;
+}
+
+bool text_consists_of(const char *text, const char *allowed)
+{
+	return text && *text && !text[strspn(text, allowed)];
+}
+
+bool text_is_one_word(const char *text)
+{
+	while (isgraph((unsigned char)*text))
+		text++;
+	return !*text;
+}
+
 char *text_trimmed(const char *text)
 {
 	while (isspace((unsigned char)*text))
@@ -72,6 +91,12 @@ void text_url_escape(struct buf *out, const char *text)
 		buf_printf(out, "%%%02X", (unsigned char)text[plain]);
 		text += plain + 1;
 	}
+}
+
+void text_url_parameter(struct buf *url, const char *name, const char *value)
+{
+	buf_printf(url, "%c%s=", strchr(buf_str(url), '?') ? '&' : '?', name);
+	text_url_escape(url, value);
 }
 
 /* The length of the UTF-8 character at data, or 0 if there is none. */

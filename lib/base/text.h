@@ -13,6 +13,15 @@ bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 
+/* `words` ends with NULL. */
+bool text_is_one_of(const char *text, const char *const *words);
+
+/* Not NULL, not empty, and only of these characters. */
+bool text_consists_of(const char *text, const char *allowed);
+
+/* Nothing but visible ASCII, so that it cannot end a header line. May be empty. */
+bool text_is_one_word(const char *text);
+
 /* A copy without the white space at either end, for the caller to free. */
 char *text_trimmed(const char *text);
 
@@ -27,6 +36,9 @@ bool text_is_name(const char *text);
 
 /* Append text with every byte but RFC 3986's unreserved ones percent-encoded. */
 void text_url_escape(struct buf *out, const char *text);
+
+/* Append name=value, escaped, to a URL or path without a fragment. */
+void text_url_parameter(struct buf *url, const char *name, const char *value);
 
 /* Append bytes as valid UTF-8: each byte that is not part of a character becomes U+FFFD. */
 void text_utf8_clean(struct buf *out, const char *data, size_t len);

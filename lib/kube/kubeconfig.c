@@ -128,13 +128,6 @@ static int take_certificates(struct reader *r, const struct source *source, stru
 	return 0;
 }
 
-static bool is_one_word(const char *text)
-{
-	while (isgraph((unsigned char)*text))
-		text++;
-	return !*text;
-}
-
 /* Whether text is HOST[:PORT], followed by a path or nothing. */
 static bool is_authority(const char *text)
 {
@@ -158,7 +151,7 @@ static int read_server(struct reader *r, json *cluster)
 	const char *rest = separator ? separator + 3 : url;
 	bool plain = strncasecmp(url, "http://", 7) == 0;
 	if ((separator && !plain && strncasecmp(url, "https://", 8) != 0) || !is_authority(rest) ||
-	    !is_one_word(rest) || strpbrk(rest, "?#"))
+	    !text_is_one_word(rest) || strpbrk(rest, "?#"))
 		return fail(r, server, "server must have the form https://HOST[:PORT][/PATH]");
 	int len = (int)strlen(rest);
 	while (rest[len - 1] == '/')
@@ -172,7 +165,7 @@ static int read_proxy(struct reader *r, json *cluster)
 	const char *url = json_str_or(cluster, "proxy-url", NULL);
 	bool known =
 		text_starts(url, "http://") || text_starts(url, "https://") || text_starts(url, "socks5://");
-	if (url && (!known || !is_one_word(url)))
+	if (url && (!known || !text_is_one_word(url)))
 		return fail(r, json_key(cluster, "proxy-url"),
 			    "proxy-url must be a URL that starts with http://, https:// or socks5://");
 	str_set(&r->out->proxy_url, url);
@@ -228,7 +221,7 @@ static int take_token(struct reader *r, json *at, const char *name, const char *
 	auto_free char *token = text_trimmed(text);
 	if (!*token)
 		return fail(r, at, "%s is empty", name);
-	if (!is_one_word(token))
+	if (!text_is_one_word(token))
 		return fail(r, at, "%s holds white space or characters that no token has", name);
 	str_set(&r->out->token, token);
 	return 0;

@@ -7,13 +7,6 @@
 
 #include "base/text.h"
 
-static bool is_one_of(const char *text, const char *const *words)
-{
-	while (*words && !text_equal(text, *words))
-		words++;
-	return *words;
-}
-
 static json *as_integer(const char *text)
 {
 	const char *digits = text + (*text == '-' || *text == '+');
@@ -58,10 +51,10 @@ json *yamlfile_scalar(const char *text)
 					   "on",   "On",   "ON",   "y",   "Y",   NULL };
 	static const char *const no[] = { "false", "False", "FALSE", "no", "No", "NO",
 					  "off",   "Off",   "OFF",   "n",  "N",  NULL };
-	if (is_one_of(text, nothing))
+	if (text_is_one_of(text, nothing))
 		return NULL;
-	if (is_one_of(text, yes) || is_one_of(text, no))
-		return json_object_new_boolean(is_one_of(text, yes));
+	if (text_is_one_of(text, yes) || text_is_one_of(text, no))
+		return json_object_new_boolean(text_is_one_of(text, yes));
 	json *number = as_number(text);
 	return number ? number : json_new_str(text);
 }

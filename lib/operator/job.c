@@ -17,16 +17,6 @@
 
 /* The worker's side. */
 
-static json *read_json(int fd, struct err *e)
-{
-	auto_buf struct buf text = { 0 };
-	int r = lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(fd, JSON_MAX, &text);
-	if (r == 0)
-		return json_parse(text.data, text.len, e);
-	err_set(e, r, "read a job's data");
-	return NULL;
-}
-
 static void set_failure(struct job *job, int code, const char *text)
 {
 	job->result = code;
@@ -37,7 +27,7 @@ static void on_ended(void *arg)
 {
 	struct job *job = arg;
 	struct err e;
-	auto_json json *report = read_json(job->output_fd, &e);
+	auto_json json *report = json_read_fd(job->output_fd, JSON_MAX, &e);
 	close_if_open(&job->output_fd);
 	if (json_key(report, "output") && job->child.code == 0) {
 		job->result = 0;
@@ -147,7 +137,7 @@ static void on_overdue(int signo)
 
 static int run(const struct job_def *def, json *output, struct err *e)
 {
-	auto_json json *input = read_json(STDIN_FILENO, e);
+	auto_json json *input = json_read_fd(STDIN_FILENO, JSON_MAX, e);
 	if (!input)
 		return -EINVAL;
 	/* What we start must not keep the lock: it may be a daemon. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/api_path.h"
 #include "operator/home.h"
 #include "operator/machine.h"
 #include "proto/ipc.h"
@@ -252,16 +253,10 @@ static void on_write_landed(void *unused)
 
 static void bind_writes(const char *query)
 {
-	const char *namespace = json_str(op.manifest, "metadata.namespace");
-	auto_buf struct buf path = { 0 };
-	buf_puts(&path, op.machine.def->api);
-	if (namespace) {
-		buf_puts(&path, "/namespaces/");
-		text_url_escape(&path, namespace);
-	}
-	buf_printf(&path, "/%s/", op.machine.def->plural);
-	text_url_escape(&path, json_str_or(op.manifest, "metadata.name", ""));
-	writes_bind(op_uid(), path.data, query, on_write_landed, NULL);
+	const struct op_def *def = op.machine.def;
+	auto_free char *path = api_path(def->api, json_str(op.manifest, "metadata.namespace"), def->plural,
+					json_str_or(op.manifest, "metadata.name", ""));
+	writes_bind(op_uid(), path, query, on_write_landed, NULL);
 }
 
 static void on_message(struct peer *peer, const struct msg *m)

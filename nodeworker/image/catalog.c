@@ -28,7 +28,7 @@ static void load_reference(struct catalog *catalog, const struct store *store, c
 
 void catalog_load(struct catalog *catalog, const struct store *store)
 {
-	auto_dir DIR *dir = store_list(store->references);
+	auto_dir DIR *dir = file_list(store->references, ".");
 	for (const char *file; dir && (file = file_next_name(dir));)
 		load_reference(catalog, store, file);
 }

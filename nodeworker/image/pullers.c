@@ -78,15 +78,6 @@ static void finish(struct puller *puller, const char *digest, const char *error)
 	free(puller);
 }
 
-static json *read_reply(int fd)
-{
-	auto_buf struct buf text = { 0 };
-	struct err e;
-	if (lseek(fd, 0, SEEK_SET) < 0 || file_read_fd(fd, REPLY_MAX, &text) < 0)
-		return NULL;
-	return json_parse(text.data, text.len, &e);
-}
-
 static void start_waiting(void *arg);
 
 static void on_exited(void *arg)
@@ -94,7 +85,8 @@ static void on_exited(void *arg)
 	struct puller *puller = arg;
 	TAILQ_REMOVE(&running, puller, link);
 	loop_timer_in(&next_turn, 0, start_waiting, NULL);
-	auto_json json *reply = read_reply(puller->reply_fd);
+	struct err e;
+	auto_json json *reply = json_read_fd(puller->reply_fd, REPLY_MAX, &e);
 	if (!reply)
 		pullers_sweep();
 

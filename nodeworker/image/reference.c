@@ -10,11 +10,6 @@
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define HUB "docker.io"
 
-static bool consists_of(const char *text, const char *allowed)
-{
-	return *text && !text[strspn(text, allowed)];
-}
-
 /* The end of the host name or bracketed IPv6 address that text starts with, or NULL. */
 static const char *skip_host(const char *text)
 {
@@ -35,7 +30,7 @@ static const char *skip_host(const char *text)
 static bool is_registry(const char *text)
 {
 	const char *rest = skip_host(text);
-	return rest && (!*rest || (*rest == ':' && consists_of(rest + 1, DIGITS)));
+	return rest && (!*rest || (*rest == ':' && text_consists_of(rest + 1, DIGITS)));
 }
 
 /* Runs of letters and digits, joined by one of "/", ".", "_" and "__", or by any number of "-". */
@@ -57,7 +52,7 @@ static bool is_repository(const char *text)
 
 static bool is_tag(const char *text)
 {
-	return consists_of(text, DIGITS LOWER UPPER "_.-") && *text != '.' && *text != '-' &&
+	return text_consists_of(text, DIGITS LOWER UPPER "_.-") && *text != '.' && *text != '-' &&
 	       strlen(text) <= REFERENCE_TAG_MAX;
 }
 
@@ -101,7 +96,7 @@ static int parse_name(char *name, struct reference *ref, struct err *e)
 
 static int parse(char *text, struct reference *ref, struct err *e)
 {
-	if (strlen(text) == 64 && consists_of(text, DIGITS "abcdef"))
+	if (strlen(text) == 64 && text_consists_of(text, DIGITS "abcdef"))
 		return err_msg(e, -EINVAL, "64 hexadecimal digits are an image's id, not its name");
 	const char *digest = cut(strchr(text, '@'));
 	char *last_slash = strrchr(text, '/');

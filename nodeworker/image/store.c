@@ -84,15 +84,6 @@ json *store_load_record(const struct store *store, const char *digest)
 
 bool store_has_drafts(const struct store *store)
 {
-	auto_dir DIR *dir = store_list(store->drafts);
+	auto_dir DIR *dir = file_list(store->drafts, ".");
 	return dir && file_next_name(dir);
-}
-
-DIR *store_list(int dirfd)
-{
-	auto_close int fd = openat(dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	if (dir)
-		fd = -1;
-	return dir;
 }

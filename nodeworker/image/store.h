@@ -33,6 +33,3 @@ void store_close(struct store *store);
 json *store_load_record(const struct store *store, const char *digest);
 
 bool store_has_drafts(const struct store *store);
-
-/* One of the store's directories, to read from its start; NULL on failure. */
-DIR *store_list(int dirfd);

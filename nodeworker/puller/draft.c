@@ -56,7 +56,7 @@ void draft_discard(struct draft *draft)
 
 int draft_sweep(const struct store *store, struct err *e)
 {
-	auto_dir DIR *dir = store_list(store->drafts);
+	auto_dir DIR *dir = file_list(store->drafts, ".");
 	if (!dir)
 		return err_set(e, -errno, "read %s/drafts", store->path);
 	int result = 0;
@@ -101,7 +101,7 @@ static bool gather(struct to_sync *list, int parent, const char *name)
 	list->fds[list->count++] = fd;
 	if (S_ISREG(st.st_mode))
 		return true;
-	auto_dir DIR *dir = store_list(fd);
+	auto_dir DIR *dir = file_list(fd, ".");
 	for (const char *child; dir && (child = file_next_name(dir));)
 		if (!gather(list, fd, child))
 			return false;

@@ -15,19 +15,6 @@
 
 #define REQUEST_MAX (4 << 20)
 
-static json *read_request(void)
-{
-	auto_buf struct buf text = { 0 };
-	struct err e;
-	int r = file_read_fd(STDIN_FILENO, REQUEST_MAX, &text);
-	if (r < 0)
-		log_fatal("read the request: %s", strerror(-r));
-	json *request = json_parse(text.data, text.len, &e);
-	if (!request)
-		log_fatal("read the request: %s", e.text);
-	return request;
-}
-
 static int pull(const struct store *store, json *request, json *reply, struct err *e)
 {
 	struct pull_request wanted = { .known_digest = json_str(request, "knownDigest"),
@@ -56,9 +43,11 @@ int main(int argc, char **argv)
 {
 	(void)argc;
 	role_prepare(argv, "puller");
-	auto_json json *request = read_request();
-	auto_json json *reply = json_new_object();
 	struct err e;
+	auto_json json *request = json_read_fd(STDIN_FILENO, REQUEST_MAX, &e);
+	if (!request)
+		log_fatal("read the request: %s", e.text);
+	auto_json json *reply = json_new_object();
 	int r = serve(request, reply, &e);
 	if (json_flag(request, "sweep", false)) {
 		if (r < 0)

@@ -29,17 +29,10 @@ static const char *const compressions[] = { "", "+gzip", "+zstd", ".gzip", ".zst
 static const char *const index_types[] = { OCI_INDEX, DOCKER_INDEX, NULL };
 static const char *const manifest_types[] = { OCI_MANIFEST, DOCKER_MANIFEST, NULL };
 
-static bool is_one_of(const char *text, const char *const *list)
-{
-	while (*list && !text_equal(text, *list))
-		list++;
-	return *list;
-}
-
 static bool is_layer_type(const char *type)
 {
 	for (const char *const *known = layer_types; *known; known++)
-		if (text_starts(type, *known) && is_one_of(type + strlen(*known), compressions))
+		if (text_starts(type, *known) && text_is_one_of(type + strlen(*known), compressions))
 			return true;
 	return false;
 }
@@ -70,7 +63,7 @@ json *manifest_parse_document(const struct buf *text, struct err *e)
 bool manifest_is_index(json *document)
 {
 	const char *type = json_str_or(document, "mediaType", NULL);
-	return type ? is_one_of(type, index_types) : json_key(document, "manifests") != NULL;
+	return type ? text_is_one_of(type, index_types) : json_key(document, "manifests") != NULL;
 }
 
 enum { FIT_NONE, FIT_UNSTATED_PLATFORM, FIT_UNSTATED_VARIANT, FIT_LEVEL_0 };
@@ -79,7 +72,7 @@ enum { FIT_NONE, FIT_UNSTATED_PLATFORM, FIT_UNSTATED_VARIANT, FIT_LEVEL_0 };
 static int fit(json *entry, const struct platform *platform)
 {
 	const char *type = json_str(entry, "mediaType");
-	if (!is_one_of(type, index_types) && !is_one_of(type, manifest_types))
+	if (!text_is_one_of(type, index_types) && !text_is_one_of(type, manifest_types))
 		return FIT_NONE;
 	if (!json_key(entry, "platform"))
 		return FIT_UNSTATED_PLATFORM;
@@ -125,10 +118,10 @@ static int check_kind(json *document, struct err *e)
 	if (version != 2)
 		return err_msg(e, -ENOTSUP, "schemaVersion is %" PRId64 ", and only 2 is supported", version);
 	const char *type = json_str_or(document, "mediaType", OCI_MANIFEST);
-	if (!is_one_of(type, manifest_types))
+	if (!text_is_one_of(type, manifest_types))
 		return err_msg(e, -ENOTSUP, "unsupported media type \"%.140s\"", type);
 	type = json_str_or(document, "config.mediaType", "");
-	if (!is_one_of(type, config_types))
+	if (!text_is_one_of(type, config_types))
 		return err_msg(e, -ENOTSUP, "not a container image: its config has media type \"%.140s\"",
 			       type);
 	return 0;

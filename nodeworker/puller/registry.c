@@ -1,6 +1,5 @@
 #include "nodeworker/puller/registry.h"
 
-#include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,20 +130,13 @@ static int explain_status(struct registry *registry, int status, const char *url
 		       *said ? ": " : "", said);
 }
 
-static bool fits_in_header(const char *token)
-{
-	while (isgraph((unsigned char)*token))
-		token++;
-	return !*token;
-}
-
 static int read_token(struct registry *registry, struct err *e)
 {
 	auto_json json *reply = read_small_json(registry->download, e);
 	if (!reply)
 		return -EBADMSG;
 	const char *token = json_str_or(reply, "token", json_str_or(reply, "access_token", NULL));
-	if (!token || !fits_in_header(token))
+	if (!token || !text_is_one_word(token))
 		return err_msg(e, -EBADMSG, "the reply holds no usable token");
 	str_set(&registry->token, token);
 	return 0;

@@ -130,7 +130,7 @@ static int list_subdirectories(const struct store *store, const char *layer, con
 			       struct map *names)
 {
 	auto_close int fd = open_in_layer(store, layer, path);
-	auto_dir DIR *dir = fd < 0 ? NULL : store_list(fd);
+	auto_dir DIR *dir = fd < 0 ? NULL : file_list(fd, ".");
 	if (!dir)
 		return fd < 0 ? fd : -errno;
 	for (const struct dirent *entry; (entry = readdir(dir));) {

@@ -48,7 +48,6 @@ char *url_with_query(const char *url, const char *name, const char *value)
 {
 	auto_buf struct buf longer = { 0 };
 	buf_add(&longer, url, strcspn(url, "#"));
-	buf_printf(&longer, "%c%s=", strchr(longer.data, '?') ? '&' : '?', name);
-	text_url_escape(&longer, value);
+	text_url_parameter(&longer, name, value);
 	return buf_take(&longer);
 }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "base/text.h"
+#include "kube/api_path.h"
 #include "operator/operator.h"
 #include "proto/writes.h"
 
@@ -40,13 +40,11 @@ static void request_token(void *arg)
 	json_share(bound, "name", json_at(pod, "metadata.name"));
 	json_put_str(bound, "uid", op_uid());
 
-	auto_buf struct buf path = { 0 };
-	buf_puts(&path, "/api/v1/namespaces/");
-	text_url_escape(&path, json_str_or(pod, "metadata.namespace", "default"));
-	buf_puts(&path, "/serviceaccounts/");
-	text_url_escape(&path, json_str_or(pod, "spec.serviceAccountName", "default"));
-	buf_puts(&path, "/token");
-	writes_request(&token->request, "POST", path.data, body);
+	auto_free char *account =
+		api_path("/api/v1", json_str_or(pod, "metadata.namespace", "default"), "serviceaccounts",
+			 json_str_or(pod, "spec.serviceAccountName", "default"));
+	auto_free char *path = xasprintf("%s/token", account);
+	writes_request(&token->request, "POST", path, body);
 }
 
 static void on_reply(void *arg, int code, json *body, const char *error)

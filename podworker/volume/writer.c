@@ -22,8 +22,7 @@ static int check_path(const char *path, struct err *e)
 
 static size_t count_files(int parent, const char *name)
 {
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	auto_dir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	auto_dir DIR *dir = file_list(parent, name);
 	size_t count = !dir;
 	for (const char *child; dir && (child = file_next_name(dir));)
 		count += count_files(dirfd(dir), child);
@@ -79,8 +78,7 @@ static int switch_to_new(int dirfd, char generation[NAME_MAX + 1], json *files, 
 
 static int add_links(int volume, const char *generation, struct err *e)
 {
-	int fd = openat(volume, generation, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_dir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	auto_dir DIR *dir = file_list(volume, generation);
 	if (!dir)
 		return err_set(e, -errno, "read %s", generation);
 	for (const char *name; (name = file_next_name(dir));) {
