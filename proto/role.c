@@ -45,7 +45,7 @@ void role_prepare(char **argv, const char *program)
 	struct err e;
 	if (settings_load(run_dir, &e) < 0)
 		log_fatal("%s", e.text);
-	log_set_level((enum log_level)settings.log_level);
+	settings_configure_log();
 }
 
 static void on_terminate(void *arg)

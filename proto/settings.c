@@ -1,5 +1,7 @@
 #include "proto/settings.h"
 
+#include "base/log.h"
+
 struct settings settings;
 
 static json *loaded; /* owns what the settings point to */
@@ -36,6 +38,11 @@ int settings_load(const char *run_dir, struct err *e)
 		return err_msg(e, -EPROTO, "%s: written by another release of podvisor", path);
 	settings_adopt(TAKE(saved));
 	return 0;
+}
+
+void settings_configure_log(void)
+{
+	log_configure((enum log_level)settings.log_level, (enum log_format)settings.log_format);
 }
 
 void settings_adopt(json *values)

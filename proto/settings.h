@@ -41,6 +41,11 @@
 	X(TEXT, cni_bin_dirs)        /* separated by colons */ \
 	X(TEXT, oci_runtime) \
 	X(TEXT, cgroup_root)         /* the cgroup that holds kubepods: "/" or "/a/b" */ \
+	X(NUMBER, hang_timeout_ms)   /* the longest that a hung process goes unnoticed */ \
+	X(NUMBER, stop_timeout_ms)   /* how long SIGTERM waits for deletions and statuses */ \
+	X(FLAG, offline_start) \
+	X(FLAG, keep_secrets) \
+	X(NUMBER, log_format)        /* an enum log_format */ \
 	X(NUMBER, log_level)         /* an enum log_level */
 /* clang-format on */
 
@@ -59,6 +64,8 @@ extern struct settings settings;
 
 int settings_save(struct err *e);
 int settings_load(const char *run_dir, struct err *e);
+
+void settings_configure_log(void);
 
 /* Set every field from an object with the fields' names as keys, and take the object over. */
 void settings_adopt(json *values);

@@ -58,9 +58,10 @@ int config_load(int argc, char **argv, struct err *e)
 	if (!json_str_or(values, "kubeconfig", NULL))
 		return err_msg(e, -EINVAL, "--kubeconfig is required; see podvisor --help");
 
+	settings_adopt(TAKE(values));
+	settings_configure_log();
 	auto_free char *in_file = xasprintf("in %s", path ? path : "");
 	name_ignored(ignored_flags, "on the command line");
 	name_ignored(ignored_keys, in_file);
-	settings_adopt(TAKE(values));
 	return 0;
 }

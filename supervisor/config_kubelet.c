@@ -30,7 +30,7 @@ static const char flags_with_value[] =
 	"http-check-frequency image-credential-provider-bin-dir image-credential-provider-config "
 	"image-gc-high-threshold image-gc-low-threshold image-service-endpoint kube-api-content-type "
 	"kube-reserved kube-reserved-cgroup kubelet-cgroups lock-file log-flush-frequency "
-	"log-json-info-buffer-size log-text-info-buffer-size logging-format machine-id-file manifest-url "
+	"log-json-info-buffer-size log-text-info-buffer-size machine-id-file manifest-url "
 	"manifest-url-header max-open-files maximum-dead-containers maximum-dead-containers-per-container "
 	"memory-manager-policy minimum-container-ttl-duration minimum-image-ttl-duration "
 	"node-status-max-images node-status-update-frequency oom-score-adj pod-cidr "
@@ -61,7 +61,6 @@ static const struct {
 	{ "make-iptables-util-chains", "makeIPTablesUtilChains", "false" },
 	{ "seccomp-default", "seccompDefault", "false" },
 	{ "kube-api-content-type", "contentType", "application/json" },
-	{ "logging-format", "logging.format", "text" },
 	{ "log-flush-frequency", "logging.flushFrequency", "0" },
 };
 

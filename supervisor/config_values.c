@@ -57,6 +57,29 @@ static int parse_verbosity(const struct value_input *in, json **out, struct err 
 	return r;
 }
 
+/* Yields the word's place among the choices. */
+static int parse_choice(const char *text, const char *const *choices, const char *shape, json **out,
+			struct err *e)
+{
+	for (int i = 0; choices[i]; i++) {
+		if (text_equal(text, choices[i])) {
+			*out = json_object_new_int(i);
+			return 0;
+		}
+	}
+	return err_msg(e, -EINVAL, "\"%s\" is not one of %s", text, shape);
+}
+
+static int parse_log_level(const struct value_input *in, json **out, struct err *e)
+{
+	return parse_choice(in->text, log_level_names, value_log_level.shape, out, e);
+}
+
+static int parse_log_format(const struct value_input *in, json **out, struct err *e)
+{
+	return parse_choice(in->text, log_format_names, value_log_format.shape, out, e);
+}
+
 /* Add the nanoseconds of one "1.5h" to *total. Returns the text after it, or NULL. */
 static const char *add_duration_part(const char *text, double *total)
 {
@@ -147,6 +170,9 @@ const struct value_type value_text = { "TEXT", json_type_string, .parse = parse_
 const struct value_type value_bool = { NULL, json_type_boolean, .parse = parse_bool };
 const struct value_type value_number = { "N", json_type_int, .parse = parse_number };
 const struct value_type value_verbosity = { "N", json_type_int, .parse = parse_verbosity };
+const struct value_type value_log_level = { "error|warn|info|debug", json_type_string,
+					    .parse = parse_log_level };
+const struct value_type value_log_format = { "text|json", json_type_string, .parse = parse_log_format };
 const struct value_type value_duration = { "DURATION", json_type_string, .parse = parse_duration };
 const struct value_type value_path = { "FILE", json_type_string, .parse = parse_path };
 const struct value_type value_directory = { "DIR", json_type_string, .parse = parse_directory };

@@ -25,6 +25,7 @@ struct value_type {
 
 /* In config_values.c. Only text, path, domain and program may be empty. */
 extern const struct value_type value_text, value_bool, value_number, value_verbosity;
+extern const struct value_type value_log_level, value_log_format;
 extern const struct value_type value_duration; /* as in Go, "1m30s"; yields milliseconds */
 extern const struct value_type value_path, value_directory, value_socket_directory, value_directories;
 extern const struct value_type value_program, value_cgroup;

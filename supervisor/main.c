@@ -57,7 +57,6 @@ int main(int argc, char **argv)
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
 	if (config_load(argc, argv, &e) < 0)
 		log_fatal("%s", e.text);
-	log_set_level((enum log_level)settings.log_level);
 	if (host_prepare(&e) < 0)
 		log_fatal("%s", e.text);
 

@@ -74,7 +74,8 @@ TEST(the_defaults_are_kubelets)
 		"\"state_dir\":\"/var/lib/podvisor\",\"pod_logs_dir\":\"/var/log/pods\","
 		"\"container_logs_dir\":\"/var/log/containers\",\"cni_conf_dir\":\"/etc/cni/net.d\","
 		"\"cni_bin_dirs\":\"/opt/cni/bin:/usr/lib/cni\",\"oci_runtime\":\"\",\"cgroup_root\":\"/\","
-		"\"log_level\":2}");
+		"\"hang_timeout_ms\":60000,\"stop_timeout_ms\":10000,\"offline_start\":true,"
+		"\"keep_secrets\":false,\"log_format\":0,\"log_level\":2}");
 	assert_string_equal(logged, "");
 }
 
@@ -302,14 +303,14 @@ TEST(what_is_not_honoured_is_named_once_without_its_value)
 	assert_succeeds(
 		load_file(
 			"staticPodURLHeader: {hunter2: [hunter2]}\ncgroupDriver: cgroupfs\nfailSwapOn: true\n"
-			"syncFrequency: 0s\nmemorySwap: {}\nmaxpods: 5\nlogging: {format: json}\n",
+			"syncFrequency: 0s\nmemorySwap: {}\nmaxpods: 5\nlogging: {vmodule: [x]}\n",
 			"--cert-dir|--port=1|--cert_dir=hunter2|--rotate-certificates|--max-pods=3|"
 			"--cgroup-driver|cgroupfs|--fail-swap-on=0"),
 		e);
 	assert_contains(logged, "not honoured, on the command line: --cert-dir, --rotate-certificates\n");
 	assert_contains(logged,
 			"config.yaml: staticPodURLHeader, failSwapOn, maxpods (did you mean maxPods?), "
-			"logging.format\n");
+			"logging.vmodule\n");
 	assert_lacks(logged, "hunter2");
 	assert_true(settings.port == 10250 && settings.max_pods == 3);
 }
