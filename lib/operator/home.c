@@ -2,9 +2,14 @@
 
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "proto/settings.h"
+
+#define SYNC_DELAY_MS SECONDS(5)
 
 static struct {
 	const char *uid, *subject;
@@ -12,6 +17,8 @@ static struct {
 	int lock;
 	char *data; /* the operator's record as last saved */
 	bool data_is_durable;
+	bool is_established; /* its files have reached the disk once */
+	struct loop_timer sync;
 } home = { .lock = -1 };
 
 void home_init(const char *plural, const char *uid, const char *subject)
@@ -59,6 +66,41 @@ int home_lock(struct err *e)
 	return 0;
 }
 
+static void sync_file(int dirfd, const char *name)
+{
+	auto_close int fd = openat(dirfd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && fsync(fd) < 0)
+		log_warn("sync %s in %s: %s", name, home.state_dir, strerror(errno));
+}
+
+static void sync_all(void *unused)
+{
+	(void)unused;
+	auto_dir DIR *dir = file_list(AT_FDCWD, home.state_dir);
+	if (!dir)
+		return;
+	for (const char *name; (name = file_next_name(dir));)
+		sync_file(dirfd(dir), name);
+	sync_file(dirfd(dir), ".");
+	sync_file(dirfd(dir), "..");
+	home.is_established = true;
+}
+
+static void sync_later(void)
+{
+	if (!loop_timer_running(&home.sync))
+		loop_timer_in(&home.sync, SYNC_DELAY_MS, sync_all, NULL);
+}
+
+enum file_manner op_disk_manner(void)
+{
+	/* Most deletions are over before the sync is due. */
+	if (home.is_established && !op_is_deleting())
+		return FILE_DURABLE;
+	sync_later();
+	return FILE_ATOMIC;
+}
+
 static int load(const char *name, json **out, struct err *e)
 {
 	auto_free char *path = xasprintf("%s/%s", home.state_dir, name);
@@ -101,10 +143,11 @@ int op_save(json *record, bool survive_power_loss, struct err *e)
 	if (text_equal(text, home.data) && home.data_is_durable >= survive_power_loss)
 		return 0;
 	auto_free char *members = xasprintf("\"data\":%s", text);
-	int r = save("record.json", members, survive_power_loss ? FILE_DURABLE : FILE_ATOMIC, e);
+	enum file_manner manner = op_disk_manner();
+	int r = save("record.json", members, survive_power_loss ? FILE_DURABLE : manner, e);
 	if (r == 0) {
 		str_set(&home.data, text);
-		home.data_is_durable = survive_power_loss;
+		home.data_is_durable = survive_power_loss || manner == FILE_DURABLE;
 	}
 	return r;
 }

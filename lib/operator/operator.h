@@ -84,6 +84,13 @@ void op_publish(void);
 /* Save the operator's record, which stays the caller's. Writes nothing if it is unchanged. */
 int op_save(json *record, bool survive_power_loss, struct err *e);
 
+/*
+ * How to write, now, a file at the top of the state directory. A new object's
+ * files are synced together a few seconds later, so that its start waits for
+ * no disk. From then on each write is durable.
+ */
+enum file_manner op_disk_manner(void);
+
 /* An Event about the object, or about the part of it that field_path (or NULL) names. Also logged. */
 void op_event(bool warning, const char *field_path, const char *reason, const char *format, ...) PRINTF(4, 5);
 
