@@ -1,7 +1,8 @@
 # make            the programs, in build/bin
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
 # make test       unit, property and end-to-end tests
-# make sanitize   the programs under ASan and UBSan, in build/sanitize/bin
+# make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
+# make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
 # make unit       the unit and property tests, in build/sanitize/tests
 # make lint, format, compile_commands.json, clean
 
@@ -9,7 +10,7 @@ VERSION = 0.1.0
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test sanitize unit lint format clean programs unit-programs compile_commands.json
+.PHONY: all demo test chaos sanitize unit lint format clean programs unit-programs compile_commands.json
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -36,6 +37,10 @@ test:
 	+@$(call again,test) $(SANITIZED) programs unit-programs
 	@scripts/run-tests
 
+chaos:
+	+@$(call again,test) programs
+	@tests/chaos/run $(if $(KILLS),--kills=$(KILLS)) $(if $(SEED),--seed=$(SEED))
+
 lint:
 	@scripts/setup lint
 	@scripts/lint
@@ -61,7 +66,7 @@ PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
 ifdef SANITIZE
 # With the runtimes linked in, UBSan honours log_path as ASan does.
-PROJECT_CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+PROJECT_CFLAGS += -DPODVISOR_CRASH_POINTS -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
 else
 PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2

@@ -24,7 +24,7 @@ const char *role_name(enum role role)
 {
 	static const char *const names[ROLE_COUNT] = {
 		[ROLE_SUPERVISOR] = "supervisor", [ROLE_WATCHER] = "watcher", [ROLE_PATCHER] = "patcher",
-		[ROLE_NODEWORKER] = "nodeworker", [ROLE_WORKER] = "worker",
+		[ROLE_NODEWORKER] = "nodeworker", [ROLE_WORKER] = "worker",   [ROLE_CONTROL] = "podvisorctl",
 	};
 	return names[role];
 }

@@ -182,7 +182,7 @@ static void welcome(uint32_t pipe, const struct msg *hello)
 {
 	caller_closed(NULL, pipe);
 	int pid = wire_peer_pid(pipe);
-	if (!pid) /* nng may report the end of a pipe before its last messages */
+	if (pid < 0) /* nng may report the end of a pipe before its last messages */
 		return;
 	struct peer *peer = xcalloc(1, sizeof(*peer));
 	*peer = (struct peer){ .wire = self.listener,
@@ -240,7 +240,7 @@ static void callee_opened(void *arg, uint32_t pipe)
 {
 	struct peer *peer = arg;
 	int pid = wire_peer_pid(pipe);
-	if (!pid || peer->pipe == pipe)
+	if (pid < 0 || peer->pipe == pipe)
 		return;
 	callee_closed(peer, peer->pipe);
 	peer->pipe = pipe;

@@ -15,11 +15,20 @@
 #define IPC_KEY_MAX 512
 #define IPC_BODY_MAX (16 << 20) /* JSON escapes can make etcd's largest object, 1.5 MiB, six times larger */
 
-enum role { ROLE_SUPERVISOR, ROLE_WATCHER, ROLE_PATCHER, ROLE_NODEWORKER, ROLE_WORKER, ROLE_COUNT };
+enum role {
+	ROLE_SUPERVISOR,
+	ROLE_WATCHER,
+	ROLE_PATCHER,
+	ROLE_NODEWORKER,
+	ROLE_WORKER,
+	ROLE_CONTROL,
+	ROLE_COUNT
+};
 
 #define R(role) (1u << ROLE_##role)
 #define R_ANY ((1u << ROLE_COUNT) - 1)
 #define R_ACTOR (R(NODEWORKER) | R(WORKER))
+#define R_CHILD (R(WATCHER) | R(PATCHER) | R_ACTOR)
 
 /* clang-format off */
 #define IPC_MESSAGES(X) \
@@ -68,7 +77,20 @@ enum role { ROLE_SUPERVISOR, ROLE_WATCHER, ROLE_PATCHER, ROLE_NODEWORKER, ROLE_W
 	 * are directories relative to layerRoot, fit for overlayfs, the bottom one first; config \
 	 * is the "config" object of the image's configuration (Env, Cmd, User, ...). \
 	 */ \
-	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT)
+	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT) \
+	/* Key: empty. Empty. Whoever leaves these unanswered is replaced. */ \
+	X(PING,         R(SUPERVISOR), R_CHILD,       FACT) \
+	/* Key: empty. The role's part of "status" in control.h, or empty. */ \
+	X(PONG,         R_CHILD,       R(SUPERVISOR), FACT) \
+	/* Key: as MANIFEST. Empty. No list has come, so go on from the manifest on disk. */ \
+	X(OFFLINE,      R(SUPERVISOR), R(WORKER),     FACT) \
+	/* Key: empty. {to, reason}: a state was entered. With {container, from}, one of a container. */ \
+	X(TRANSITION,   R(WORKER),     R(SUPERVISOR), EACH) \
+	/* Key: empty. {warning?, detail?}, for podvisorctl. The first says that the worker is in charge. */ \
+	X(REPORT,       R(WORKER),     R(SUPERVISOR), FACT) \
+	/* Key: an id of the caller's choice. See control.h for both. */ \
+	X(COMMAND,      R(CONTROL),    R(SUPERVISOR), FACT) \
+	X(ANSWER,       R(SUPERVISOR), R(CONTROL),    FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

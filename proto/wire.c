@@ -195,6 +195,5 @@ void wire_send(struct wire *w, uint32_t pipe, const struct msg *m)
 int wire_peer_pid(uint32_t pipe)
 {
 	uint64_t pid = 0;
-	nng_pipe_get_uint64((nng_pipe){ pipe }, NNG_OPT_IPC_PEER_PID, &pid);
-	return (int)pid;
+	return nng_pipe_get_uint64((nng_pipe){ pipe }, NNG_OPT_IPC_PEER_PID, &pid) == 0 ? (int)pid : -1;
 }

@@ -29,5 +29,5 @@ struct wire *wire_open(const char *path, bool listen, const struct wire_handlers
 /* If it cannot be sent, the pipe is closed, so that both sides start afresh. */
 void wire_send(struct wire *w, uint32_t pipe, const struct msg *m);
 
-/* The peer's pid, or 0 if the pipe has closed. */
+/* The peer's pid; 0 if it is outside our pid namespace, and -1 if the pipe has closed. */
 int wire_peer_pid(uint32_t pipe);

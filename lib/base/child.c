@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -59,6 +60,8 @@ static _Noreturn void become(const struct child_plan *plan, pid_t parent)
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (plan->last_step && !plan->last_step())
+		_exit(127);
 	if (arrange_descriptors(plan) == 0)
 		execve(plan->path, (char *const *)plan->argv,
 		       plan->envp ? (char *const *)plan->envp : environ);
@@ -98,11 +101,12 @@ static void on_ended(void *arg)
 	c->on_exit(c->arg);
 }
 
-int child_start(struct child *c, const struct child_plan *plan, loop_fn *on_exit, void *arg, struct err *e)
+int child_adopt(struct child *c, pid_t pid, const struct child_plan *plan, loop_fn *on_exit, void *arg,
+		struct err *e)
 {
-	pid_t pid = child_spawn(plan, e);
-	if (pid < 0)
-		return pid;
+	siginfo_t info;
+	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+		return err_set(e, -errno, "adopt process %d", pid);
 	int pidfd = pidfd_open(pid, 0);
 	if (pidfd < 0) {
 		int r = err_set(e, -errno, "watch %s", plan->path);
@@ -116,6 +120,28 @@ int child_start(struct child *c, const struct child_plan *plan, loop_fn *on_exit
 			     .arg = arg };
 	loop_io_start(&c->io, pidfd, EPOLLIN, on_ended, c);
 	return 0;
+}
+
+int child_start(struct child *c, const struct child_plan *plan, loop_fn *on_exit, void *arg, struct err *e)
+{
+	pid_t pid = child_spawn(plan, e);
+	return pid < 0 ? pid : child_adopt(c, pid, plan, on_exit, arg, e);
+}
+
+static void on_continued(int signo)
+{
+	(void)signo;
+}
+
+void child_resist_stop(int64_t period_ms)
+{
+	/* The kernel does not repeat a timer whose signal is ignored. */
+	sigaction(SIGCONT, &(struct sigaction){ .sa_handler = on_continued, .sa_flags = SA_RESTART }, NULL);
+	struct timespec period = { period_ms / 1000, period_ms % 1000 * 1000000 };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	timer_t timer;
+	if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+		timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
 }
 
 void child_signal(const struct child *c, int signo)

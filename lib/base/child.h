@@ -25,6 +25,8 @@ struct child_plan {
 	bool dies_with_us;       /* gets SIGKILL when we end */
 	bool own_session;        /* leads a new session and process group, so that it can be killed whole */
 	bool group_lives_on;     /* and yet the group outlives a leader that a signal ends */
+	/* Runs in the child just before the exec, and may make only system calls. If false, it exits. */
+	bool (*last_step)(void);
 };
 
 /* A zeroed struct is a child that does not run. */
@@ -40,6 +42,10 @@ struct child {
 /* Start it; on_exit is called from the loop. If a signal ends a session's leader, its group is killed. */
 int child_start(struct child *c, const struct child_plan *plan, loop_fn *on_exit, void *arg, struct err *e);
 
+/* As child_start(), for one that we started before an exec of our own. */
+int child_adopt(struct child *c, pid_t pid, const struct child_plan *plan, loop_fn *on_exit, void *arg,
+		struct err *e);
+
 /* Signal it, if it still runs. */
 void child_signal(const struct child *c, int signo);
 
@@ -53,6 +59,9 @@ pid_t child_spawn(const struct child_plan *plan, struct err *e);
  */
 int child_run(const struct child_plan *plan, const char *input, struct buf *out, struct buf *err,
 	      struct err *e);
+
+/* For helpers, which nobody pings: whenever we are stopped, continue within period_ms. */
+void child_resist_stop(int64_t period_ms);
 
 /* A status from waitpid() as a code. */
 int child_code(int wait_status);

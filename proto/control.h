@@ -1,0 +1,46 @@
+/*
+ * control.h - what podvisorctl asks the supervisor, and what it is told
+ *
+ * A COMMAND is {command, ...}, under a key that is random for each run of the
+ * client. Its ANSWER has the same key and is {result}, or {error, cause} with
+ * one of the causes below. After a broken connection, send the same again.
+ *
+ * Results are what `podvisorctl -o json` prints: keys may be added, and none may
+ * go or change its meaning. Every key is always there, null if it has no value.
+ * Times are RFC 3339. A POD is a UID, NAMESPACE/NAME, or a name that only one has.
+ *
+ *	ps               [Pod], by namespace and name
+ *	tree             {supervisor: Process, roles: [Process], pods: [Pod with Detail]}
+ *	inspect {pod}    Pod with Detail, and {transitions: [Entry]}, the oldest first
+ *	restart {target} {target, previousPid, pid}, once the successor is in charge.
+ *	                 The target is a role's name, else a POD.
+ *	events {run?, after?, wait?}
+ *	                 {run, serial, missed, entries: [Entry]}: the entries that follow
+ *	                 `after`, or all that are kept if `run` is not this supervisor's.
+ *	                 Pass run and serial back. With `wait`, not before there is one.
+ *	upgrade          {from, to, replaced}: the versions, and how many processes were
+ *	                 replaced, once all are. The connection breaks on the way.
+ *	status           {node, version, state, uptimeSeconds, healthy, problems: [text],
+ *	                  api: {connected, error}, watch: {count, failing, synced, ageSeconds},
+ *	                  patcher: {backlog, oldestSeconds, leaseAgeSeconds},
+ *	                  pods: {total, byState: {STATE: count}}, roles: [Process]}
+ *	                 state is Running, Upgrading or Stopping. api, watch and patcher
+ *	                 are null if the role that knows does not answer within a second.
+ *
+ *	Process  {role, pid, state, restarts, crashLooping, memoryBytes, lastDeath: {time, pid, reason}}
+ *	         state is Starting, Running, Unresponsive, Stopping, BackOff or Exited.
+ *	Pod      {namespace, name, uid, state, stateSince, stateSeconds, deleting, warning,
+ *	          workerPid, workerState, workerRestarts, workerCrashLooping, workerMemoryBytes,
+ *	          workerLastDeath}. state is "Unknown" until a worker has named one, and
+ *	         warning is the last {time, reason, message} since the last transition.
+ *	Detail   {keeperPid, podIPs: [text], volumes: [{name, kind, path, ready}],
+ *	          containers: [{name, kind, image, state, reason, exitCode, pid, restartCount, id}]}
+ *	         Its keys are missing until a worker has reported them.
+ *	Entry    {time, kind, namespace, name, uid, container, role, pid, from, to, reason}
+ *	         kind is "pod", "container" or "process".
+ */
+#pragma once
+
+#define CONTROL_NOT_FOUND "notFound" /* no such pod or role */
+#define CONTROL_INVALID "invalid"    /* an unknown command, or a name that several pods have */
+#define CONTROL_FAILED "failed"      /* it cannot be done now, or was tried in vain */
