@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/crash.h"
 #include "base/text.h"
 #include "operator/operator.h"
 #include "proto/settings.h"
@@ -37,7 +38,7 @@ static void remove_links(json *pod, const char *part)
 		ssize_t len =
 			text_starts(name, prefix) ? readlinkat(dirfd(dir), name, target, sizeof(target)) : -1;
 		if (len > 0 && memmem(target, (size_t)len, part, strlen(part)))
-			unlinkat(dirfd(dir), name, 0);
+			file_remove_tree(dirfd(dir), name, &(struct err){ "" });
 	}
 }
 
@@ -48,6 +49,7 @@ static int add_link(json *pod, const char *container, const char *id, const char
 	auto_free char *link = xasprintf("%s/%.*s%s", settings.container_logs_dir,
 					 NAME_MAX - (int)strlen(rest), json_str(pod, "metadata.name"), rest);
 	int r = file_make_dirs(AT_FDCWD, settings.container_logs_dir, 0755, e);
+	CRASH_STEP("link", "log");
 	if (r == 0 && symlink(path, link) < 0 && errno != EEXIST)
 		return err_set(e, -errno, "create %s", link);
 	return r;
@@ -66,8 +68,11 @@ int logs_begin(json *pod, const char *container, const char *id, int64_t attempt
 	auto_free char *log = log_path(pod, container, attempt);
 	auto_free char *stale = log_path(pod, container, attempt - 2);
 	auto_free char *dir = xstrndup(log, (size_t)(strrchr(log, '/') - log));
-	if (unlink(stale) == 0)
+	/* The file goes last: while it is there, a repeat of this job knows to look for its links. */
+	if (file_exists(AT_FDCWD, stale)) {
 		remove_links(pod, stale);
+		file_remove_tree(AT_FDCWD, stale, e);
+	}
 	int r = file_make_dirs(AT_FDCWD, dir, 0755, e);
 	r = r < 0 ? r : add_link(pod, container, id, log, e);
 	if (r == 0)

@@ -11,6 +11,8 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "base/crash.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/loop.h"
 
@@ -175,8 +177,31 @@ struct wire *wire_open(const char *path, bool listen, const struct wire_handlers
 	return NULL;
 }
 
+#ifdef PODVISOR_CRASH_POINTS
+/* What may name a message's pod: its key, and the arguments of the process that it goes to. */
+static const char *about(uint32_t pipe, const struct msg *m)
+{
+	static struct buf text;
+	auto_free char *path = xasprintf("/proc/%d/cmdline", wire_peer_pid(pipe));
+	text.len = 0;
+	buf_printf(&text, "%s ", m->key);
+	file_read(AT_FDCWD, path, 65536, &text, &(struct err){ "" });
+	for (char *end; (end = memchr(text.data, '\0', text.len));)
+		*end = ' ';
+	return text.data;
+}
+
+/* The rest leave nothing behind that a successor could trip over. */
+static bool matters(enum msg_type type)
+{
+	return type != MSG_HELLO && type != MSG_ACK && type != MSG_FLUSH && type != MSG_PING &&
+	       type != MSG_PONG && type != MSG_TRANSITION && type != MSG_REPORT && type != MSG_EVENT;
+}
+#endif
+
 void wire_send(struct wire *w, uint32_t pipe, const struct msg *m)
 {
+	CRASH_STEP_ABOUT(about(pipe, m), "send", matters(m->type) ? msg_name(m->type) : NULL);
 	nng_msg *message = NULL;
 	int r = nng_msg_alloc(&message, frame_size(m));
 	if (r == 0) {

@@ -14,7 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/crash.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define OUTPUT_MAX (4 << 20)
 #define CODE_UNKNOWN 255 /* somebody else reaped it, or SIGCHLD is ignored */
@@ -68,8 +70,18 @@ static _Noreturn void become(const struct child_plan *plan, pid_t parent)
 	fail_in_child(plan->path);
 }
 
+/* For crash points: the value of an option of the child's, or NULL. */
+__attribute__((unused)) static const char *option(const struct child_plan *plan, const char *prefix)
+{
+	for (const char *const *arg = plan->argv; *arg; arg++)
+		if (text_starts(*arg, prefix))
+			return *arg + strlen(prefix);
+	return NULL;
+}
+
 pid_t child_spawn(const struct child_plan *plan, struct err *e)
 {
+	CRASH_STEP_ABOUT(option(plan, "--uid="), "start", option(plan, "--job=") ?: plan->path);
 	pid_t parent = getpid(), pid = _Fork();
 	if (pid == 0)
 		become(plan, parent);
@@ -146,8 +158,10 @@ void child_resist_stop(int64_t period_ms)
 
 void child_signal(const struct child *c, int signo)
 {
-	if (c->pid > 0)
-		kill(c->pid, signo);
+	if (c->pid <= 0)
+		return;
+	CRASH_STEP("signal", "child");
+	kill(c->pid, signo);
 }
 
 static int read_back(int fd, struct buf *out)

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/crash.h"
 #include "base/text.h"
 
 /* Directories below this depth are moved to the top first, which bounds descriptors and stack. */
@@ -111,6 +112,7 @@ static int replace(int dirfd, const char *path, const void *data, size_t len, mo
 {
 	auto_free char *draft = xasprintf("%s.new", path);
 	int r = fill(dirfd, draft, data, len, mode, sync);
+	CRASH_POINT(NULL, "save", path, "drafted");
 	if (r == 0 && renameat(dirfd, draft, dirfd, path) < 0)
 		r = -errno;
 	if (r < 0)
@@ -121,6 +123,7 @@ static int replace(int dirfd, const char *path, const void *data, size_t len, mo
 int file_write(int dirfd, const char *path, const void *data, size_t len, mode_t mode,
 	       enum file_manner manner, struct err *e)
 {
+	CRASH_STEP("save", path);
 	int r = manner == FILE_IN_PLACE ? fill(dirfd, path, data, len, mode, false)
 					: replace(dirfd, path, data, len, mode, manner == FILE_DURABLE);
 	return r < 0 ? err_set(e, r, "write %s", path) : 0;
@@ -135,6 +138,7 @@ int file_poke(const char *path, const char *text, struct err *e)
 
 int file_make_dirs(int dirfd, const char *path, mode_t mode, struct err *e)
 {
+	CRASH_STEP("mkdir", file_exists(dirfd, path) ? NULL : path);
 	if (mkdirat(dirfd, path, mode) == 0)
 		return 0;
 	auto_free char *partial = xstrdup(path);
@@ -257,6 +261,7 @@ int file_remove_tree(int dirfd, const char *path, struct err *e)
 	auto_close int parent = openat(dirfd, dirname(head), O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (parent < 0)
 		return errno == ENOENT ? 0 : err_set(e, -errno, "remove %s", path);
+	CRASH_STEP("remove", file_exists(parent, name) ? path : NULL);
 	int r = remove_entry(&(struct removal){ 0 }, parent, name, 0);
 	if (r == -EBUSY)
 		return err_msg(e, r, "remove %s: something is still mounted there", path);

@@ -13,6 +13,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/rest_multi.h"
@@ -51,6 +52,9 @@ struct rest_call {
 	struct buf body;
 	char detail[CURL_ERROR_SIZE];
 	char *failure;
+#ifdef PODVISOR_CRASH_POINTS
+	char *method, *sent; /* a write names its pod in its body */
+#endif
 };
 
 static struct {
@@ -94,6 +98,10 @@ static void call_free(struct rest_call *call)
 	loop_timer_stop(&call->delivery);
 	buf_free(&call->body);
 	free(call->failure);
+#ifdef PODVISOR_CRASH_POINTS
+	free(call->method);
+	free(call->sent);
+#endif
 	free(call);
 }
 
@@ -127,6 +135,7 @@ static void reply_and_free(struct rest_call *call)
 		reply.body = buf_str(&call->body);
 		reply.len = call->body.len;
 	}
+	CRASH_POINT(call->sent, "request", call->method, "after");
 	*call->slot = NULL;
 	call->on_reply(call->arg, &reply);
 	call_free(call);
@@ -316,6 +325,11 @@ static const char *launch(struct rest_call *call, const struct rest_request *req
 {
 	if (!rest_path_is_valid(request->path))
 		return "not a valid API path";
+#ifdef PODVISOR_CRASH_POINTS
+	str_set(&call->method, request->method);
+	str_set(&call->sent, request->body);
+#endif
+	CRASH_POINT(call->sent, "request", call->method, "before");
 	set_handling(call);
 	CURLcode code = set_request(call, request);
 	if (code)

@@ -1,9 +1,9 @@
 #include "podworker/volume/mounts.h"
 
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/mount.h"
 #include "base/text.h"
 #include "kube/quantity.h"
 #include "podworker/amounts.h"
@@ -58,13 +58,6 @@ static int locate(json *volume, char **path, struct err *e)
 	return 0;
 }
 
-static bool is_mount_point(const char *path)
-{
-	struct statx st;
-	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
-	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-}
-
 static int mount_memory(json *pod, json *volume, const char *path, struct err *e)
 {
 	int64_t size = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -73,8 +66,8 @@ static int mount_memory(json *pod, json *volume, const char *path, struct err *e
 	for (size_t i = 0; i < COUNT(limits); i++)
 		size = limits[i] > 0 && limits[i] < size ? limits[i] : size;
 	auto_free char *options = xasprintf("size=%lld", (long long)size);
-	if (r == 0 && mount("tmpfs", path, "tmpfs", 0, options) < 0)
-		return err_set(e, -errno, "mount a tmpfs on %s", path);
+	if (r == 0 && (r = mount_attach("tmpfs", path, "tmpfs", 0, options)) < 0)
+		return err_set(e, r, "mount a tmpfs on %s", path);
 	return r;
 }
 
@@ -84,7 +77,7 @@ static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 	if (!kind)
 		return hostpath_check(path, json_str_or(volume, "hostPath.type", ""), e);
 	int r = file_make_dirs(AT_FDCWD, path, 0750, e);
-	if (r < 0 || is_mount_point(path))
+	if (r < 0 || mount_is_point(path))
 		return r;
 	if (kind->in_memory || json_str_is(volume, "emptyDir.medium", "Memory"))
 		return mount_memory(pod, volume, path, e);
@@ -142,8 +135,7 @@ int mounts_release(struct err *e)
 		auto_dir DIR *dir = opendir(parent);
 		for (const char *name; dir && (name = file_next_name(dir));) {
 			auto_free char *path = xasprintf("%s/%s", parent, name);
-			umount2(path,
-				MNT_DETACH | UMOUNT_NOFOLLOW); /* what stays mounted fails the removal */
+			mount_detach(path); /* what stays mounted fails the removal */
 		}
 	}
 	return file_remove_tree(AT_FDCWD, pod_dir, e);

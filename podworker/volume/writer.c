@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/crash.h"
 #include "base/text.h"
 
 #define CURRENT "..data"
@@ -70,6 +71,7 @@ static int switch_to_new(int dirfd, char generation[NAME_MAX + 1], json *files, 
 	int r = file_make_dirs(dirfd, generation, 0755, e);
 	json_each_key(files, file)
 		r = r < 0 ? r : write_one(dirfd, generation, file.key, file.value, e);
+	CRASH_STEP("link", CURRENT);
 	unlinkat(dirfd, NEXT, 0);
 	if (r == 0 && (symlinkat(generation, dirfd, NEXT) < 0 || renameat(dirfd, NEXT, dirfd, CURRENT) < 0))
 		return err_set(e, -errno, "switch " CURRENT);
@@ -83,6 +85,7 @@ static int add_links(int volume, const char *generation, struct err *e)
 		return err_set(e, -errno, "read %s", generation);
 	for (const char *name; (name = file_next_name(dir));) {
 		auto_free char *target = xasprintf(CURRENT "/%s", name);
+		CRASH_STEP("link", file_exists(volume, name) ? NULL : name);
 		if (symlinkat(target, volume, name) < 0 && errno != EEXIST)
 			return err_set(e, -errno, "link %s", name);
 	}

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/text.h"
 #include "operator/operator.h"
 #include "podworker/amounts.h"
@@ -90,6 +91,7 @@ static int create_in(json *pod, const char *controller, struct err *e)
 	auto_free char *path = knob_path(pod, controller, "");
 	if (!file_exists(AT_FDCWD, hierarchy))
 		return 0;
+	CRASH_STEP("cgroup-create", "pod");
 	int r = file_make_dirs(AT_FDCWD, path, 0755, e);
 	if (r == 0 && cgroup_is_v2())
 		delegate(path);
@@ -173,6 +175,7 @@ static int remove_from(const char *hierarchy, const char *id, struct err *e)
 		auto_free char *path = xasprintf(MOUNT "/%s%s", hierarchy, group);
 		int64_t deadline_ms = clock_ms() + KILL_PATIENCE_MS;
 		struct backoff backoff = { 0 };
+		CRASH_STEP("cgroup-remove", file_exists(AT_FDCWD, path) ? id ? "container" : "pod" : NULL);
 		int r;
 		while ((r = remove_group(path)) == -EBUSY && clock_ms() < deadline_ms)
 			usleep((useconds_t)backoff_next(&backoff, 1, 100) * 1000);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "base/crash.h"
 #include "base/text.h"
 #include "kube/cni_config.h"
 #include "operator/operator.h"
@@ -89,6 +90,7 @@ static int run_plugin(json *attachment, json *plugin, const char *command, const
 	auto_buf struct buf out = { 0 };
 	auto_buf struct buf complaints = { 0 };
 	struct child_plan plan = { .path = path, .argv = (const char *[]){ path, NULL }, .envp = envp };
+	CRASH_STEP(text_equal(command, "ADD") ? "cni-add" : "cni-del", type);
 	int code = child_run(&plan, json_text(input), &out, &complaints, e);
 	if (code < 0)
 		return code;

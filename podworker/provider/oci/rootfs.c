@@ -1,9 +1,9 @@
 #include "podworker/provider/oci/rootfs.h"
 
 #include <stdlib.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
+#include "base/mount.h"
 #include "operator/operator.h"
 #include "podworker/paths.h"
 
@@ -61,8 +61,9 @@ int rootfs_mount(const char *id, json *image, struct err *e)
 	r = r < 0 ? r : compose_options(&options, id, image, e);
 	if (r < 0)
 		return r;
-	if (chdir("/proc/self/fd") < 0 || mount("overlay", target, "overlay", 0, options.data) < 0)
-		return err_set(e, -errno, "mount an overlay of %zu layers, writing to %s",
+	r = chdir("/proc/self/fd") < 0 ? -errno : mount_attach("overlay", target, "overlay", 0, options.data);
+	if (r < 0)
+		return err_set(e, r, "mount an overlay of %zu layers, writing to %s",
 			       json_count(json_key(image, "layers")), op_state_dir());
 	int fd = open(target, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? err_set(e, -errno, "open %s", target) : fd;
@@ -72,7 +73,8 @@ int rootfs_remove(const char *id, struct err *e)
 {
 	auto_free char *scratch = scratch_path(id);
 	auto_free char *target = id ? mount_point(id) : NULL;
-	if (target && umount2(target, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 && errno != EINVAL && errno != ENOENT)
-		return err_set(e, -errno, "unmount %s", target);
+	int r = target ? mount_detach(target) : 0;
+	if (r < 0)
+		return err_set(e, r, "unmount %s", target);
 	return file_remove_tree(AT_FDCWD, scratch, e);
 }

@@ -4,10 +4,10 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/mount.h"
 #include "base/text.h"
 #include "operator/operator.h"
 
@@ -65,8 +65,8 @@ static int create_namespace(const struct kind *kind, const char *pin, const char
 		return err_set(e, -errno, "create a %s namespace", kind->name);
 	int r = kind->furnish ? kind->furnish(hostname, e) : 0;
 	r = r < 0 ? r : file_write(AT_FDCWD, pin, NULL, 0, 0600, FILE_IN_PLACE, e);
-	if (r == 0 && mount(own, pin, NULL, MS_BIND, NULL) < 0)
-		r = err_set(e, -errno, "mount %s", pin);
+	if (r == 0 && (r = mount_attach(own, pin, NULL, MS_BIND, NULL)) < 0)
+		err_set(e, r, "mount %s", pin);
 	return setns(home, kind->flag) < 0 ? err_set(e, -errno, "leave the %s namespace", kind->name) : r;
 }
 
@@ -74,9 +74,11 @@ int sandbox_create(json *pod, const char *hostname, struct err *e)
 {
 	auto_free char *shm = sandbox_shm();
 	int r = file_make_dirs(AT_FDCWD, shm, 0700, e);
-	if (r == 0 &&
-	    mount("shm", shm, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=1777,size=65536k") < 0)
-		return err_set(e, -errno, "mount %s", shm);
+	if (r < 0)
+		return r;
+	r = mount_attach("shm", shm, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=1777,size=65536k");
+	if (r < 0)
+		return err_set(e, r, "mount %s", shm);
 	for (size_t i = 0; r == 0 && i < COUNT(kinds); i++) {
 		auto_free char *pin = sandbox_namespace(pod, kinds[i].name);
 		r = pin ? create_namespace(&kinds[i], pin, hostname, e) : 0;
@@ -89,7 +91,7 @@ int sandbox_remove(struct err *e)
 	int r = 0;
 	for (size_t i = 0; r == 0 && i <= COUNT(kinds); i++) {
 		auto_free char *path = i < COUNT(kinds) ? shared_path(kinds[i].name) : sandbox_shm();
-		umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW); /* what stays mounted fails the removal */
+		mount_detach(path); /* what stays mounted fails the removal */
 		r = file_remove_tree(AT_FDCWD, path, e);
 	}
 	return r;

@@ -1,0 +1,20 @@
+/*
+ * mount.h - mount and unmount
+ *
+ * Results are 0 or -errno. Nothing else makes these system calls, so that every
+ * mount has crash points.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/mount.h>
+
+bool mount_is_point(const char *path);
+
+/* The arguments of mount(2). */
+int mount_attach(const char *source, const char *target, const char *type, unsigned long flags,
+		 const char *options);
+
+/* Detach it now, even if it is in use. No final symlink is followed. If nothing is mounted, that is success.
+ */
+int mount_detach(const char *target);
