@@ -75,9 +75,12 @@ $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, plus what it uses of proto/ and lib/.
-PROGRAMS = podvisor $(addprefix podvisor-,watcher patcher nodeworker puller podworker keeper)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker keeper)
 podvisor_DIRS = supervisor
 podvisor_LIBS = $(IPC_LIBS) -lyaml
+podvisorctl_DIRS = supervisor/ctl
+podvisorctl_BORROWS = supervisor/config_values.c
+podvisorctl_LIBS = $(IPC_LIBS)
 podvisor-watcher_DIRS = watcher
 podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-patcher_DIRS = patcher
@@ -119,7 +122,7 @@ $(OUT)/obj/%.a:
 link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ $^
 
 .SECONDEXPANSION:
-$(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS))) $(OUT)/obj/common.a
+$(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(OUT)/obj/common.a
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
 

@@ -1,0 +1,32 @@
+/*
+ * invocation.h - podvisorctl's command line
+ *
+ * Flags may stand anywhere before a "--", and are spelt as for kubectl:
+ * -o json, -ojson, -o=json, --output json or --output=json. Nothing here prints.
+ */
+#pragma once
+
+#include "supervisor/ctl/verbs.h"
+
+/* Its texts point into argv or the environment. */
+struct invocation {
+	const struct verb *verb;
+	const char *operand; /* may be NULL */
+	const char *run_dir;
+	int64_t timeout_ms; /* 0 if not given */
+	bool as_json, follow;
+};
+
+struct ctl_flag {
+	const char *name;
+	char letter;          /* 0 if it has no short form */
+	const char *shape;    /* of its value; NULL for a switch */
+	const char *only_for; /* a verb; NULL if all take it */
+	const char *help;
+};
+
+/* Ends with a row whose name is NULL. */
+extern const struct ctl_flag ctl_flags[];
+
+/* argv ends with NULL. --help and --version yield the verbs of those names. */
+int invocation_parse(const char *const *argv, struct invocation *out, struct err *e);

@@ -1,0 +1,61 @@
+#include "supervisor/ctl/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+bool output_write(const struct buf *text)
+{
+	int r = file_write_all(STDOUT_FILENO, buf_str(text), text->len);
+	if (r < 0 && r != -EPIPE)
+		output_fail(OUTCOME_FAILED, "write the output: %s", strerror(-r));
+	return r == 0;
+}
+
+void output_json(struct buf *out, json *value, bool indented)
+{
+	int manner = indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : JSON_C_TO_STRING_PLAIN;
+	const char *text = json_object_to_json_string_ext(value, manner | JSON_C_TO_STRING_NOSLASHESCAPE);
+	auto_buf struct buf clean = { 0 };
+	text_utf8_clean(&clean, text, strlen(text));
+
+	/* json-c escapes C0, but leaves DEL and C1, on which terminals act too. */
+	for (const unsigned char *at = (const unsigned char *)buf_str(&clean); *at; at++) {
+		bool c1 = at[0] == 0xc2 && at[1] < 0xa0;
+		at += c1;
+		if (c1 || *at == 0x7f)
+			buf_printf(out, "\\u%04x", *at);
+		else
+			buf_add(out, at, 1);
+	}
+	buf_puts(out, "\n");
+}
+
+static PRINTF(1, 0) void say(const char *format, va_list args)
+{
+	auto_free char *text = xvasprintf(format, args);
+	auto_buf struct buf line = { 0 };
+	buf_puts(&line, "podvisorctl: ");
+	text_printable(&line, text);
+	buf_puts(&line, "\n");
+	file_write_all(STDERR_FILENO, line.data, line.len);
+}
+
+void output_note(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+}
+
+void output_fail(enum outcome outcome, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+	exit((int)outcome);
+}

@@ -1,0 +1,19 @@
+/*
+ * output.h - what podvisorctl writes, and how it ends
+ *
+ * Nothing is buffered. A reader that has gone away is no error: the rest is dropped.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "supervisor/ctl/outcome.h"
+
+/* Write text, which must be fit for a terminal. False if nobody reads; exits on other failures. */
+bool output_write(const struct buf *text);
+
+/* Append value and a newline, with every control character in its strings as a \u escape. */
+void output_json(struct buf *out, json *value, bool indented);
+
+/* One line on standard error, escaped for the terminal. */
+void output_note(const char *format, ...) PRINTF(1, 2);
+_Noreturn void output_fail(enum outcome outcome, const char *format, ...) PRINTF(2, 3);
