@@ -1,13 +1,17 @@
 #include "podworker/anchor.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "operator/operator.h"
 #include "proto/keeper.h"
+#include "proto/settings.h"
 
 /* A keeper that lived this long has its earlier deaths forgiven. */
 #define STEADY_MS SECONDS(10)
@@ -19,23 +23,76 @@ static struct {
 	int64_t connected_ms, retry_at_ms;
 } self;
 
+/* What is known of the keeper at the other end of the connection. */
+static struct peer {
+	pid_t pid;
+	bool has_greeted, answers_pings;
+	int64_t asked_ms; /* since when an answer is due, or was last missed; 0 if none is */
+	int misses;
+} peer;
+
 static void delay_retry(void)
 {
 	self.retry_at_ms = clock_ms() + backoff_next(&self.backoff, 5, SECONDS(10));
 }
 
+static void ring(char byte)
+{
+	if (self.connection.fn)
+		send(self.connection.fd, &byte, 1, MSG_NOSIGNAL);
+}
+
+static void on_lost(void)
+{
+	op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
+	loop_io_close(&self.connection);
+	if (clock_ms() - self.connected_ms >= STEADY_MS)
+		self.backoff = (struct backoff){ 0 };
+	delay_retry();
+	op_wake(NULL);
+}
+
+/* SO_PEERCRED names the worker that made the listener, but the keeper's bytes carry its own pid. */
+static ssize_t receive(void *bytes, size_t size)
+{
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(struct ucred))];
+	} control = { 0 };
+	struct msghdr message = { .msg_iov = &(struct iovec){ bytes, size },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t len = recvmsg(self.connection.fd, &message, 0);
+	if (len > 0 && control.header.cmsg_type == SCM_CREDENTIALS) {
+		struct ucred sender;
+		memcpy(&sender, CMSG_DATA(&control.header), sizeof(sender));
+		peer.pid = sender.pid;
+	}
+	return len;
+}
+
+static void hear(char byte)
+{
+	if (byte == KEEPER_PING)
+		peer.answers_pings = true;
+	else
+		op_wake(NULL);
+}
+
 static void on_readable(void *unused)
 {
-	char rings[64];
-	ssize_t len = recv(self.connection.fd, rings, sizeof(rings), 0);
-	if (len == 0 || (len < 0 && errno != EAGAIN)) {
-		op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
-		loop_io_close(&self.connection);
-		if (clock_ms() - self.connected_ms >= STEADY_MS)
-			self.backoff = (struct backoff){ 0 };
-		delay_retry();
-	}
-	op_wake(unused);
+	(void)unused;
+	char rings[256];
+	ssize_t len = receive(rings, sizeof(rings));
+	if (len == 0 || (len < 0 && errno != EAGAIN))
+		on_lost();
+	if (len <= 0)
+		return;
+	for (ssize_t i = 0; i < len; i++)
+		hear(rings[i]);
+	peer.has_greeted = true;
+	peer.asked_ms = peer.misses = 0;
 }
 
 static int start_keeper(int dirfd, int listener, struct err *e)
@@ -49,7 +106,8 @@ static int start_keeper(int dirfd, int listener, struct err *e)
 	auto_free char *subject = xasprintf("%s/%s", json_str_or(op_manifest(), "metadata.namespace", ""),
 					    json_str_or(op_manifest(), "metadata.name", ""));
 	struct child_plan plan = { .path = path,
-				   .argv = (const char *[]){ "podvisor-keeper", op_run_dir(), subject, NULL },
+				   .argv = (const char *[]){ "podvisor-keeper", op_run_dir(), subject,
+							     settings.cgroup_root, NULL },
 				   .out = log_fd,
 				   .err = log_fd,
 				   .extra = listener,
@@ -60,10 +118,11 @@ static int start_keeper(int dirfd, int listener, struct err *e)
 
 static int connect_or_start(struct err *e)
 {
-	auto_close int dirfd = open(op_run_dir(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int dirfd = open(op_run_dir(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	auto_close int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (dirfd < 0 || fd < 0 || listener < 0)
+	if (dirfd < 0 || fd < 0 || listener < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
 		return err_set(e, -errno, "reach the keeper");
 	/* By way of the descriptor, since the directory's own path may not fit an address. */
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -85,6 +144,8 @@ static int connect_or_start(struct err *e)
 			return r;
 	}
 	self.connected_ms = clock_ms();
+	peer = (struct peer){ .pid = self.keeper.pid ? self.keeper.pid : keeper_find(dirfd),
+			      .asked_ms = self.connected_ms };
 	loop_io_start(&self.connection, TAKE_FD(fd), EPOLLIN, on_readable, NULL);
 	return 0;
 }
@@ -104,11 +165,47 @@ int anchor_hold(struct err *e)
 
 void anchor_ring(void)
 {
-	if (self.connection.fn)
-		send(self.connection.fd, &(char){ KEEPER_VERSION }, 1, 0);
+	ring(KEEPER_LOOK);
 }
 
 void anchor_release(void)
 {
 	loop_io_close(&self.connection);
+}
+
+int anchor_keeper_pid(void)
+{
+	return self.connection.fn ? peer.pid : 0;
+}
+
+static void on_missed(void)
+{
+	peer.asked_ms = clock_ms();
+	if (++peer.misses == 1) {
+		log_info("the keeper does not answer; continuing it, in case it was stopped");
+		kill(peer.pid, SIGCONT);
+	} else if (keeper_pid_is_blocked(peer.pid)) {
+		/* It would die only when it could have gone on, and a successor would wait for the same disk.
+		 */
+		if (peer.misses == 2)
+			log_warn("the keeper is in uninterruptible sleep; waiting for it");
+	} else {
+		op_event(true, NULL, "KeeperHung", "The pod's keeper does not answer; killing it");
+		kill(peer.pid, SIGKILL);
+	}
+}
+
+void anchor_check(void)
+{
+	/* It may be we who were held up. */
+	if (self.connection.fn && peer.asked_ms)
+		on_readable(NULL);
+	if (!anchor_keeper_pid() || (peer.has_greeted && !peer.answers_pings))
+		return;
+	if (!peer.asked_ms) {
+		peer.asked_ms = clock_ms();
+		ring(KEEPER_PING);
+	} else if (clock_ms() - peer.asked_ms >= settings.hang_timeout_ms / 4) { /* calls can bunch up */
+		on_missed();
+	}
 }

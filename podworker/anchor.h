@@ -15,3 +15,13 @@ void anchor_ring(void);
 
 /* Let go. The keeper exits once it has no containers. */
 void anchor_release(void);
+
+/*
+ * Call this every third of the hang timeout. A keeper that has not answered by
+ * the next call is continued, and by the one after that killed, unless it is in
+ * uninterruptible sleep. One that is too old to answer is left alone.
+ */
+void anchor_check(void);
+
+/* The pid of the keeper that is held, or 0. */
+int anchor_keeper_pid(void);

@@ -125,18 +125,31 @@ struct keeper_state keeper_state_read(int dirfd)
 	return parse_state(line.data);
 }
 
-int64_t keeper_pid_ticks(int64_t pid)
+/* Where a field of /proc/PID/stat begins, or NULL. */
+static const char *stat_field(int64_t pid, int number, struct buf *stat)
 {
 	auto_free char *path = xasprintf("/proc/%lld/stat", (long long)pid);
-	auto_buf struct buf stat = { 0 };
 	struct err e;
-	if (file_read(AT_FDCWD, path, 4096, &stat, &e) < 0)
-		return -1;
-	/* Field 22. The second is the command, in parentheses, and may hold anything. */
-	const char *at = strrchr(stat.data, ')');
-	for (int field = 2; at && field < 22; field++)
+	if (file_read(AT_FDCWD, path, 4096, stat, &e) < 0)
+		return NULL;
+	/* The second is the command, in parentheses, and may hold anything. */
+	const char *at = strrchr(stat->data, ')');
+	for (int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
-	return at ? strtoll(at, NULL, 10) : -1;
+	return at ? at + 1 : NULL;
+}
+
+int64_t keeper_pid_ticks(int64_t pid)
+{
+	auto_buf struct buf stat = { 0 };
+	const char *ticks = stat_field(pid, 22, &stat);
+	return ticks ? strtoll(ticks, NULL, 10) : -1;
+}
+
+bool keeper_pid_is_blocked(int64_t pid)
+{
+	auto_buf struct buf stat = { 0 };
+	return text_starts(stat_field(pid, 3, &stat), "D");
 }
 
 int keeper_open_process(const struct keeper_state *state)
@@ -145,4 +158,16 @@ int keeper_open_process(const struct keeper_state *state)
 	if (pidfd < 0)
 		return -errno;
 	return keeper_pid_ticks(state->pid) == state->pid_ticks ? TAKE_FD(pidfd) : -ESRCH;
+}
+
+int keeper_announce(int pod_dirfd)
+{
+	return fcntl(pod_dirfd, F_SETLK, &(struct flock){ .l_type = F_RDLCK }) < 0 ? -errno : 0;
+}
+
+int keeper_find(int pod_dirfd)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	bool is_held = fcntl(pod_dirfd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	return is_held && lock.l_pid > 0 ? lock.l_pid : 0;
 }

@@ -14,8 +14,9 @@
  *	state    struct keeper_state, as one line that starts with the version
  *	error    why the keeper could not run the command
  *
- * <pod's run dir>/keeper.sock is only a doorbell: a byte, the sender's version,
- * means "look again". A keeper exits when it has no container and no worker.
+ * <pod's run dir>/keeper.sock is a doorbell, rung with the bytes of enum
+ * keeper_ring. One that is not understood means "look again". A keeper greets
+ * each caller, and exits when it has no container and no worker.
  *
  * This needs libc alone. `dirfd` is an instance's directory.
  */
@@ -32,6 +33,11 @@
 #define KEEPER_LISTEN_FD 3
 #define KEEPER_INSTANCES "containers"
 #define KEEPER_ID_LEN 64
+
+enum keeper_ring {
+	KEEPER_LOOK = KEEPER_VERSION,
+	KEEPER_PING = 'p', /* the answer is the same; a keeper that answers also greets with it */
+};
 
 enum keeper_stage {
 	KEEPER_NO_ORDER,
@@ -74,5 +80,16 @@ struct keeper_state keeper_state_read(int dirfd);
 /* When a process started, or -1 if there is none. */
 int64_t keeper_pid_ticks(int64_t pid);
 
+/* Whether it is in uninterruptible sleep, as when it waits for a disk. */
+bool keeper_pid_is_blocked(int64_t pid);
+
 /* A pidfd for exactly that process, or -errno. */
 int keeper_open_process(const struct keeper_state *state);
+
+/*
+ * A keeper shows its pid by a lock on the pod's run directory, which needs no
+ * answer from it and cannot go stale. Closing any descriptor for that directory
+ * ends the lock. keeper_find() returns 0 if nobody has it.
+ */
+int keeper_announce(int pod_dirfd);
+int keeper_find(int pod_dirfd);

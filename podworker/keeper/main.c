@@ -1,7 +1,7 @@
 /*
  * podvisor-keeper - one pod's anchor: parent of its containers, writer of their logs and exit codes
  *
- *	podvisor-keeper POD_RUN_DIR SUBJECT, with its listening socket as descriptor 3
+ *	podvisor-keeper POD_RUN_DIR SUBJECT [CGROUP_ROOT], with its listening socket as descriptor 3
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +14,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "podworker/keeper/instances.h"
+#include "podworker/keeper/shelter.h"
 #include "proto/keeper.h"
 
 static struct loop_io listener, worker;
@@ -22,7 +23,7 @@ static void on_change(void)
 {
 	/* If the bell cannot be rung, it is ringing already. */
 	if (worker.fn)
-		send(worker.fd, &(char){ KEEPER_VERSION }, 1, MSG_DONTWAIT);
+		send(worker.fd, &(char){ KEEPER_LOOK }, 1, MSG_DONTWAIT);
 	else if (!instances_any())
 		loop_quit(0);
 }
@@ -35,7 +36,10 @@ static void on_worker(void *unused)
 	if (len < 0 && errno == EAGAIN)
 		return;
 	if (len > 0) {
-		instances_scan();
+		if (memchr(rings, KEEPER_PING, (size_t)len))
+			send(worker.fd, &(char){ KEEPER_PING }, 1, MSG_DONTWAIT);
+		if (len > 1 || rings[0] != KEEPER_PING)
+			instances_scan();
 		return;
 	}
 	loop_io_close(&worker);
@@ -52,6 +56,7 @@ static void on_caller(void *unused)
 		return;
 	loop_io_close(&worker);
 	loop_io_start(&worker, TAKE_FD(fd), EPOLLIN, on_worker, NULL);
+	send(worker.fd, &(char){ KEEPER_PING }, 1, MSG_DONTWAIT);
 	instances_scan();
 	on_change();
 }
@@ -60,7 +65,7 @@ int main(int argc, char **argv)
 {
 	if (argc == 2 && text_equal(argv[1], "--version"))
 		return printf("podvisor-keeper %s\n", PODVISOR_VERSION) < 0;
-	if (argc != 3) {
+	if (argc != 3 && argc != 4) {
 		puts("podvisor-keeper is started by a podworker; see podvisor --help.");
 		return argc == 2 && text_equal(argv[1], "--help") ? 0 : 2;
 	}
@@ -68,6 +73,10 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	if (chdir(argv[1]) < 0 || fcntl(KEEPER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0)
 		log_fatal("start in %s: %s", argv[1], strerror(errno));
+	keeper_announce(open(".", O_RDONLY | O_CLOEXEC));
+	struct err e;
+	if (argc == 4 && shelter_enter(argv[3], &e) < 0)
+		log_warn("%s", e.text);
 	instances_start(on_change);
 	loop_io_start(&listener, KEEPER_LISTEN_FD, EPOLLIN, on_caller, NULL);
 	return loop_run();
