@@ -17,7 +17,7 @@ def debian(machine, lacking=(), uid=0, apt="true"):
 @pytest.mark.parametrize("task", ["build", "demo", "test", "lint"])
 def test_silent_when_nothing_is_missing(machine, task):
     debian(machine)
-    for program in ("etcd", "docker-registry", "busybox"):
+    for program in ("etcd", "docker-registry", "busybox", "runsv", "systemd"):
         (machine.cache / "debian/bin").mkdir(parents=True, exist_ok=True)
         (machine.cache / "debian/bin" / program).touch(0o755)
     assert machine.run("provide-kubernetes").returncode == 0
@@ -64,15 +64,21 @@ def test_shows_why_apt_failed(machine):
     assert "E: no space left" in done.stderr
 
 
-def test_servers_are_unpacked_into_the_cache_and_never_installed(machine, tmp_path):
-    tree, package = tmp_path / "tree", tmp_path / "any.deb"
+def package_of(files, directory):
+    """Builds a package in which each file holds its own name."""
+    tree, package = directory / "tree", directory / "any.deb"
     control = "Package: any\nVersion: 1\nArchitecture: all\nMaintainer: nobody\nDescription: any\n"
-    programs = ["usr/bin/etcd", "usr/bin/docker-registry", "bin/busybox"]
-    for name, content in [("DEBIAN/control", control), *zip(programs, programs)]:
+    for name, content in [("DEBIAN/control", control), *zip(files, files)]:
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_text(content)
         (tree / name).chmod(0o755)
     subprocess.run(["dpkg-deb", "--build", tree, package], check=True, capture_output=True)
+    return package
+
+
+def test_servers_are_unpacked_into_the_cache_and_never_installed(machine, tmp_path):
+    programs = ["usr/bin/etcd", "usr/bin/docker-registry", "bin/busybox"]
+    package = package_of(programs, tmp_path)
     servers = ["busybox-static", "docker-registry", "etcd-server"]
     debian(machine, lacking=servers, apt=f"ln -s {package} .")
     machine.link("dpkg-deb", "tar")
@@ -85,6 +91,24 @@ def test_servers_are_unpacked_into_the_cache_and_never_installed(machine, tmp_pa
     assert [path.name for path in (machine.cache / "debian").iterdir()] == ["bin"]
     unpacked = [file.read_text() for file in (machine.cache / "debian/bin").iterdir()]
     assert sorted(unpacked) == sorted(programs)
+
+
+def test_init_systems_are_unpacked_with_their_own_libraries(machine, tmp_path):
+    programs = ["usr/bin/runsv", "usr/bin/sv", "usr/bin/svlogd", "usr/bin/systemd-analyze"]
+    programs += ["bin/systemctl", "usr/lib/systemd/systemd"]
+    libraries = [f"usr/lib/any-arch/systemd/libsystemd-{name}-1.so" for name in ("core", "shared")]
+    package = package_of(programs + libraries, tmp_path)
+    debian(machine, lacking=["runit", "systemd"], apt=f"ln -s {package} .")
+    machine.link("dpkg-deb", "tar")
+
+    done = machine.run("setup", "test")
+
+    assert done.returncode == 0, done.stderr
+    downloads = ["-qq download runit", "-qq download systemd libsystemd-shared"]
+    assert sorted(machine.calls("apt-get")) == downloads
+    for directory, expected in (("bin", programs), ("lib", libraries)):
+        files = (machine.cache / "debian" / directory).iterdir()
+        assert {file.read_text() for file in files if not file.is_symlink()} == set(expected)
 
 
 def test_unknown_task_is_refused(machine):
