@@ -12,6 +12,7 @@ int main(int argc, char **argv)
 	(void)argc;
 	log_identify("podvisorctl", NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* if it were ignored, a child would leave no status */
 
 	struct invocation call;
 	struct err e;

@@ -2,42 +2,49 @@
 
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
+#include "supervisor/ctl/graph.h"
 #include "supervisor/ctl/help.h"
 #include "supervisor/ctl/history.h"
 #include "supervisor/ctl/output.h"
+#include "supervisor/ctl/view.h"
 
-static void view_raw(struct buf *out, json *result)
-{
-	output_json(out, result, true);
-}
-
-static json *ask_and_show(const struct invocation *call)
+static json *ask(const struct invocation *call)
 {
 	auto_json json *command = json_new_object();
 	json_put_str(command, "command", call->verb->name);
 	json_put_str(command, call->verb->operand_key, call->operand);
 	client_open(call);
-	json *result = client_ask(command);
+	return client_ask(command);
+}
 
+static enum outcome show(const struct invocation *call, json *result)
+{
 	auto_buf struct buf out = { 0 };
 	if (call->as_json)
 		output_json(&out, result, true);
 	else
 		call->verb->view(&out, result);
 	output_write(&out);
-	return result;
+	return OUTCOME_DONE;
 }
 
 static enum outcome run_plain(const struct invocation *call)
 {
-	json_object_put(ask_and_show(call));
-	return OUTCOME_DONE;
+	auto_json json *result = ask(call);
+	return show(call, result);
 }
 
 static enum outcome run_status(const struct invocation *call)
 {
-	auto_json json *status = ask_and_show(call);
+	auto_json json *status = ask(call);
+	show(call, status);
 	return json_flag(status, "healthy", false) ? OUTCOME_DONE : OUTCOME_UNHEALTHY;
+}
+
+static enum outcome run_graph(const struct invocation *call)
+{
+	auto_json json *machine = graph_load();
+	return show(call, machine);
 }
 
 /* clang-format off */
@@ -45,25 +52,28 @@ const struct verb verbs[] = {
 	{ "ps", NULL, "List the pods, with their states and workers.",
 	  "SINCE is the time in that state. WORKER, PID, RESTARTS and MEMORY are about the\n"
 	  "pod's worker, not its containers. WARNING says why a pod waits.",
-	  run_plain, 5, NULL, view_raw },
+	  run_plain, 5, NULL, view_ps },
 	{ "tree", NULL, "Draw the supervision tree, down to the containers.", NULL,
-	  run_plain, 5, NULL, view_raw },
+	  run_plain, 5, NULL, view_tree },
 	{ "inspect", "POD", "Show a pod's worker, containers, volumes and transitions.", NULL,
-	  run_plain, 5, "pod", view_raw },
+	  run_plain, 5, "pod", view_inspect },
 	{ "restart", "POD|ROLE", "Replace a pod's worker, or a role. Containers run on.",
 	  "A ROLE is watcher, patcher or nodeworker; name a pod that is called so as\n"
 	  "NAMESPACE/NAME. The command ends when the successor is in charge.",
-	  run_plain, 30, "target", view_raw },
+	  run_plain, 30, "target", view_restart },
 	{ "events", "[POD]", "Print the recent transitions of pods, containers and processes.",
 	  "With --follow it outlasts restarts and upgrades of the supervisor, says on\n"
 	  "standard error when events were missed, and prints JSON as one object a line.",
-	  history_run, 5, NULL, view_raw },
+	  history_run, 5, NULL, view_event },
 	{ "status", NULL, "Show the API connection, the watches' age and the patch backlog.",
 	  "The exit code is 6 if there is a problem.",
-	  run_status, 5, NULL, view_raw },
+	  run_status, 5, NULL, view_status },
 	{ "upgrade", NULL, "Switch to the installed programs, role by role. Pods run on.",
 	  "The command ends when every process has been replaced.",
-	  run_plain, 120, NULL, view_raw },
+	  run_plain, 120, NULL, view_upgrade },
+	{ "graph", NULL, "Print a pod's state machine as a Mermaid diagram.",
+	  "It comes from the table in podvisor-podworker, and needs no supervisor.",
+	  .run = run_graph, .view = graph_view },
 	{ "version", NULL, "Print podvisorctl's version.",
 	  "The status command shows the supervisor's.", .run = help_version },
 	{ "help", "[COMMAND]", "Explain podvisorctl, or one command.", .run = help_run },

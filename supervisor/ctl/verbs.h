@@ -16,11 +16,9 @@ struct verb {
 	const char *operand; /* as --help shows it, in brackets if optional; NULL if it takes none */
 	const char *summary, *details;
 	enum outcome (*run)(const struct invocation *call);
-
-	/* For those that ask the supervisor. */
-	int timeout_s;
-	const char *operand_key;                     /* in the command of control.h */
-	void (*view)(struct buf *out, json *result); /* for people */
+	int timeout_s;           /* 0 if it does not ask the supervisor */
+	const char *operand_key; /* in the command of control.h */
+	void (*view)(struct buf *out, json *result);
 };
 
 /* Ends with a row whose name is NULL. */

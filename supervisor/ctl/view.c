@@ -1,0 +1,361 @@
+#include "supervisor/ctl/view.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "supervisor/ctl/brief.h"
+#include "supervisor/ctl/grid.h"
+
+#define INDENT "  "
+
+/* A role and a pod's worker are told of alike, under different keys. */
+struct process_keys {
+	const char *pid, *state, *restarts, *crash_looping, *memory, *last_death;
+};
+
+static const struct process_keys role_keys = {
+	"pid", "state", "restarts", "crashLooping", "memoryBytes", "lastDeath",
+};
+static const struct process_keys worker_keys = {
+	"workerPid",          "workerState",       "workerRestarts",
+	"workerCrashLooping", "workerMemoryBytes", "workerLastDeath",
+};
+
+static const char *text_at(json *value, const char *path)
+{
+	return json_str_or(value, path, "-");
+}
+
+static struct brief duration_at(json *value, const char *path)
+{
+	return brief_duration(json_int(value, path, -1));
+}
+
+/* "REASON: MESSAGE", or whichever of them there is. */
+static void add_reason(struct grid *grid, const char *reason, const char *message)
+{
+	grid_cell(grid, "%s%s%s", reason, *reason && *message ? ": " : "", message);
+}
+
+static void add_pod_name(struct grid *grid, const char *before, json *pod)
+{
+	grid_cell(grid, "%s%s/%s", before, text_at(pod, "namespace"), text_at(pod, "name"));
+}
+
+/* States hold no space, so that awk finds the columns. */
+static const char *deleting_mark(json *pod)
+{
+	return json_flag(pod, "deleting", false) ? ",Deleting" : "";
+}
+
+static const char *looping_mark(json *process, const struct process_keys *keys)
+{
+	return json_flag(process, keys->crash_looping, false) ? ",CrashLooping" : "";
+}
+
+/* Four cells: state, pid, restarts and memory. */
+static void add_process(struct grid *grid, json *process, const struct process_keys *keys)
+{
+	grid_cell(grid, "%s%s", text_at(process, keys->state), looping_mark(process, keys));
+	grid_value(grid, process, keys->pid);
+	grid_value(grid, process, keys->restarts);
+	grid_cell(grid, "%s", brief_size(json_int(process, keys->memory, -1)).text);
+}
+
+void view_ps(struct buf *out, json *pods)
+{
+	struct grid grid = { 0 };
+	grid_row(&grid, "POD", "STATE", "SINCE", "WORKER", "PID", "RESTARTS", "MEMORY", "WARNING");
+	json_each(pods, pod) {
+		grid_row(&grid);
+		add_pod_name(&grid, "", pod);
+		grid_cell(&grid, "%s%s", text_at(pod, "state"), deleting_mark(pod));
+		grid_cell(&grid, "%s", duration_at(pod, "stateSeconds").text);
+		add_process(&grid, pod, &worker_keys);
+		if (json_flag(pod, worker_keys.crash_looping, false))
+			add_reason(&grid, "Worker died", json_str_or(pod, "workerLastDeath.reason", ""));
+		else
+			add_reason(&grid, json_str_or(pod, "warning.reason", ""),
+				   json_str_or(pod, "warning.message", ""));
+	}
+	grid_finish(&grid, "", out);
+}
+
+/* The tree. */
+
+static const char *branch(bool last)
+{
+	return last ? "└─ " : "├─ ";
+}
+
+static const char *trunk(bool last)
+{
+	return last ? "   " : "│  ";
+}
+
+static void add_role(struct grid *grid, const char *before, json *role)
+{
+	grid_row(grid);
+	grid_cell(grid, "%s%s", before, text_at(role, "role"));
+	add_process(grid, role, &role_keys);
+	if (json_key(role, role_keys.last_death))
+		add_reason(grid, "last death", text_at(role, "lastDeath.reason"));
+}
+
+static void add_containers(struct grid *grid, const char *before, json *containers)
+{
+	size_t left = json_count(containers);
+	json_each(containers, container) {
+		grid_row(grid);
+		grid_cell(grid, "%s%scontainer %s", before, branch(--left == 0), text_at(container, "name"));
+		grid_value(grid, container, "state");
+		grid_value(grid, container, "pid");
+		grid_value(grid, container, "restartCount");
+		grid_cell(grid, "-");
+		grid_cell(grid, "%s", json_str_or(container, "reason", ""));
+	}
+}
+
+static void add_worker(struct grid *grid, json *pod, bool last)
+{
+	auto_free char *label = xasprintf("%spodworker ", branch(last));
+	grid_row(grid);
+	add_pod_name(grid, label, pod);
+	add_process(grid, pod, &worker_keys);
+	grid_cell(grid, "pod %s%s", text_at(pod, "state"), deleting_mark(pod));
+
+	bool has_keeper = json_int(pod, "keeperPid", 0) > 0;
+	if (has_keeper) {
+		grid_row(grid);
+		grid_cell(grid, "%s%skeeper", trunk(last), branch(true));
+		grid_cell(grid, "Running");
+		grid_value(grid, pod, "keeperPid");
+		grid_cell(grid, "-");
+		grid_cell(grid, "-");
+		grid_cell(grid, "%s", "");
+	}
+	auto_free char *before = xasprintf("%s%s", trunk(last), has_keeper ? trunk(true) : "");
+	add_containers(grid, before, json_key(pod, "containers"));
+}
+
+void view_tree(struct buf *out, json *tree)
+{
+	json *roles = json_key(tree, "roles"), *pods = json_key(tree, "pods");
+	size_t left = json_count(roles) + json_count(pods);
+	struct grid grid = { 0 };
+	grid_row(&grid, "PROCESS", "STATE", "PID", "RESTARTS", "MEMORY", "NOTE");
+	add_role(&grid, "", json_key(tree, "supervisor"));
+	json_each(roles, role)
+		add_role(&grid, branch(--left == 0), role);
+	json_each(pods, pod)
+		add_worker(&grid, pod, --left == 0);
+	grid_finish(&grid, "", out);
+}
+
+/* Events. */
+
+/* Three cells: what changed, how, and why. */
+static void add_change(struct grid *grid, json *entry)
+{
+	if (json_str_is(entry, "kind", "container"))
+		grid_cell(grid, "container %s", text_at(entry, "container"));
+	else if (json_int(entry, "pid", 0) > 0 && json_str_is(entry, "kind", "process"))
+		grid_cell(grid, "%s %" PRId64, text_at(entry, "role"), json_int(entry, "pid", 0));
+	else
+		grid_value(grid, entry, json_str_is(entry, "kind", "process") ? "role" : "kind");
+	const char *from = json_str_or(entry, "from", "");
+	grid_cell(grid, "%s%s-> %s", from, *from ? " " : "", text_at(entry, "to"));
+	grid_cell(grid, "%s", json_str_or(entry, "reason", ""));
+}
+
+/* Lines that come one by one cannot be aligned with those to come, so none are. */
+void view_event(struct buf *out, json *entry)
+{
+	struct grid grid = { 0 };
+	grid_row(&grid, text_at(entry, "time"));
+	if (json_str(entry, "name"))
+		add_pod_name(&grid, "", entry);
+	add_change(&grid, entry);
+	grid_finish(&grid, "", out);
+}
+
+/* One pod. */
+
+static void add_pod_facts(struct grid *grid, json *pod)
+{
+	grid_row(grid, "Pod:");
+	add_pod_name(grid, "", pod);
+	grid_row(grid, "UID:", text_at(pod, "uid"));
+	grid_row(grid, "State:");
+	grid_cell(grid, "%s%s for %s", text_at(pod, "state"), deleting_mark(pod),
+		  duration_at(pod, "stateSeconds").text);
+	json *warning = json_key(pod, "warning");
+	if (warning) {
+		grid_row(grid, "Warning:");
+		grid_cell(grid, "%s  %s: %s", text_at(warning, "time"), text_at(warning, "reason"),
+			  text_at(warning, "message"));
+	}
+	json_each(json_key(pod, "podIPs"), ip)
+		grid_row(grid, "Address:", text_at(ip, ""));
+}
+
+static void add_worker_facts(struct grid *grid, json *pod)
+{
+	grid_row(grid, "Worker:");
+	grid_cell(grid, "%s%s", text_at(pod, worker_keys.state), looping_mark(pod, &worker_keys));
+	grid_row(grid, INDENT "Pid:");
+	grid_value(grid, pod, worker_keys.pid);
+	grid_row(grid, INDENT "Restarts:");
+	grid_value(grid, pod, worker_keys.restarts);
+	grid_row(grid, INDENT "Memory:");
+	grid_cell(grid, "%s", brief_size(json_int(pod, worker_keys.memory, -1)).text);
+	json *death = json_key(pod, worker_keys.last_death);
+	if (death) {
+		grid_row(grid, INDENT "Last death:");
+		grid_cell(grid, "%s  pid %" PRId64 ": %s", text_at(death, "time"), json_int(death, "pid", 0),
+			  text_at(death, "reason"));
+	}
+	grid_row(grid, "Keeper pid:");
+	grid_value(grid, pod, "keeperPid");
+}
+
+struct column {
+	const char *heading, *key;
+};
+
+static void add_list(struct buf *out, const char *title, json *items, const struct column *columns)
+{
+	if (!json_count(items))
+		return;
+	struct grid grid = { 0 };
+	grid_row(&grid);
+	for (const struct column *column = columns; column->key; column++)
+		grid_cell(&grid, "%s", column->heading);
+	json_each(items, item) {
+		grid_row(&grid);
+		for (const struct column *column = columns; column->key; column++)
+			grid_value(&grid, item, column->key);
+	}
+	buf_printf(out, "\n%s:\n", title);
+	grid_finish(&grid, INDENT, out);
+}
+
+void view_inspect(struct buf *out, json *pod)
+{
+	static const struct column containers[] = {
+		{ "NAME", "name" },
+		{ "KIND", "kind" },
+		{ "STATE", "state" },
+		{ "REASON", "reason" },
+		{ "EXIT", "exitCode" },
+		{ "PID", "pid" },
+		{ "RESTARTS", "restartCount" },
+		{ "IMAGE", "image" },
+		{ 0 },
+	};
+	static const struct column volumes[] = {
+		{ "NAME", "name" }, { "KIND", "kind" }, { "READY", "ready" }, { "PATH", "path" }, { 0 },
+	};
+	struct grid grid = { 0 };
+	add_pod_facts(&grid, pod);
+	add_worker_facts(&grid, pod);
+	grid_finish(&grid, "", out);
+	add_list(out, "Containers", json_key(pod, "containers"), containers);
+	add_list(out, "Volumes", json_key(pod, "volumes"), volumes);
+
+	json *transitions = json_key(pod, "transitions");
+	if (json_count(transitions))
+		buf_puts(out, "\nTransitions:\n");
+	json_each(transitions, entry) {
+		grid_row(&grid, text_at(entry, "time"));
+		add_change(&grid, entry);
+	}
+	grid_finish(&grid, INDENT, out);
+}
+
+/* The node. */
+
+/* Start a row for a part of the status. If its role has not answered, say so and return NULL. */
+static json *start_part(struct grid *grid, const char *label, json *status, const char *key)
+{
+	json *part = json_key(status, key);
+	grid_row(grid, label, part ? NULL : "unknown");
+	return part;
+}
+
+static void add_traffic(struct grid *grid, json *status)
+{
+	json *api = start_part(grid, "API server:", status, "api");
+	if (api)
+		add_reason(grid, json_flag(api, "connected", false) ? "connected" : "not connected",
+			   json_str_or(api, "error", ""));
+
+	json *watch = start_part(grid, "Watches:", status, "watch");
+	if (watch)
+		grid_cell(grid, "%" PRId64 ", %" PRId64 " failing, %s, age %s", json_int(watch, "count", 0),
+			  json_int(watch, "failing", 0),
+			  json_flag(watch, "synced", false) ? "synced" : "not synced",
+			  duration_at(watch, "ageSeconds").text);
+
+	json *patcher = start_part(grid, "Patch backlog:", status, "patcher");
+	int64_t backlog = json_int(patcher, "backlog", 0);
+	if (backlog)
+		grid_cell(grid, "%" PRId64 ", the oldest %s", backlog,
+			  duration_at(patcher, "oldestSeconds").text);
+	else if (patcher)
+		grid_cell(grid, "0");
+	if (start_part(grid, "Lease age:", status, "patcher"))
+		grid_cell(grid, "%s", duration_at(patcher, "leaseAgeSeconds").text);
+}
+
+static void add_pod_counts(struct grid *grid, json *pods)
+{
+	auto_buf struct buf counts = { 0 };
+	json_each_key(json_key(pods, "byState"), state)
+		buf_printf(&counts, "%s%" PRId64 " %s", counts.len ? ", " : ": ",
+			   json_int(state.value, "", 0), state.key);
+	grid_row(grid, "Pods:");
+	grid_cell(grid, "%" PRId64 "%s", json_int(pods, "total", 0), buf_str(&counts));
+}
+
+void view_status(struct buf *out, json *status)
+{
+	struct grid grid = { 0 };
+	grid_row(&grid, "Node:", text_at(status, "node"));
+	grid_row(&grid, "Healthy:");
+	grid_value(&grid, status, "healthy");
+	json_each(json_key(status, "problems"), problem)
+		grid_row(&grid, "Problem:", text_at(problem, ""));
+	grid_row(&grid, "Supervisor:");
+	grid_cell(&grid, "%s, version %s, up %s", text_at(status, "state"), text_at(status, "version"),
+		  duration_at(status, "uptimeSeconds").text);
+	add_traffic(&grid, status);
+	add_pod_counts(&grid, json_key(status, "pods"));
+	grid_finish(&grid, "", out);
+
+	buf_puts(out, "\n");
+	grid_row(&grid, "ROLE", "STATE", "PID", "RESTARTS", "MEMORY", "NOTE");
+	json_each(json_key(status, "roles"), role)
+		add_role(&grid, "", role);
+	grid_finish(&grid, "", out);
+}
+
+void view_restart(struct buf *out, json *result)
+{
+	int64_t before = json_int(result, "previousPid", 0);
+	buf_puts(out, before > 0 ? "Restarted " : "Started ");
+	text_printable(out, text_at(result, "target"));
+	buf_puts(out, ": pid ");
+	if (before > 0)
+		buf_printf(out, "%" PRId64 " -> ", before);
+	buf_printf(out, "%" PRId64 "\n", json_int(result, "pid", 0));
+}
+
+void view_upgrade(struct buf *out, json *result)
+{
+	auto_free char *line =
+		xasprintf("Upgraded from %s to %s: %" PRId64 " processes replaced", text_at(result, "from"),
+			  text_at(result, "to"), json_int(result, "replaced", 0));
+	text_printable(out, line);
+	buf_puts(out, "\n");
+}
