@@ -69,24 +69,21 @@ static void put_port(json *env, const char *service, const char *ip, json *port,
 	put_upper(env, ip, "%s_PORT_%s_%s_ADDR", service, number, protocol);
 }
 
-static int get_services(json *pod, json **services, struct err *e)
+static bool has_service_links(json *pod)
 {
-	return sources_services(json_flag(pod, "spec.enableServiceLinks", true), services, e);
+	return json_flag(pod, "spec.enableServiceLinks", true);
 }
 
 static int put_services(struct resolver *r, struct err *e)
 {
-	auto_json json *services = NULL;
-	int result = get_services(r->facts->pod, &services, e);
-	json_each(services, service) {
-		const char *name = json_str_or(service, "metadata.name", ""),
-			   *ip = json_str_or(service, "spec.clusterIP", "None");
-		json *ports = json_at(service, "spec.ports");
-		if (text_equal(ip, "None"))
-			continue;
-		put_upper(r->env, ip, "%s_SERVICE_HOST", name);
+	auto_json json *services = json_new_object();
+	int result = sources_services(has_service_links(r->facts->pod), services, e);
+	json_each_key(services, service) {
+		const char *ip = json_str_or(service.value, "ip", "");
+		json *ports = json_key(service.value, "ports");
+		put_upper(r->env, ip, "%s_SERVICE_HOST", service.key);
 		for (size_t i = 0; i < json_count(ports); i++)
-			put_port(r->env, name, ip, json_item(ports, i), i == 0);
+			put_port(r->env, service.key, ip, json_item(ports, i), i == 0);
 	}
 	return result;
 }
@@ -95,8 +92,8 @@ static int put_services(struct resolver *r, struct err *e)
 
 static int get_object(json *secret_ref, json *ref, json **object, struct err *e)
 {
-	int result =
-		sources_get(secret_ref ? SOURCE_SECRET : SOURCE_CONFIGMAP, json_str(ref, "name"), object, e);
+	int result = sources_get(secret_ref ? SOURCE_SECRET : SOURCE_CONFIGMAP, json_str(ref, "name"), false,
+				 object, e);
 	return result == -ENOENT && json_flag(ref, "optional", false) ? 0 : result;
 }
 
@@ -176,16 +173,13 @@ int env_resolve(const struct downward *facts, json *container, json *process, st
 
 static void follow(json *secret_ref, json *map_ref)
 {
-	auto_json json *object = NULL;
-	struct err e;
-	get_object(secret_ref, secret_ref ? secret_ref : map_ref, &object, &e);
+	sources_follow(SOURCE_SECRET, json_str(secret_ref, "name"));
+	sources_follow(SOURCE_CONFIGMAP, json_str(map_ref, "name"));
 }
 
 void env_follow(json *pod, json *container)
 {
-	auto_json json *services = NULL;
-	struct err e;
-	get_services(pod, &services, &e);
+	sources_follow_services(has_service_links(pod));
 	json_each(json_key(container, "envFrom"), source)
 		follow(json_key(source, "secretRef"), json_key(source, "configMapRef"));
 	json_each(json_key(container, "env"), variable)

@@ -3,8 +3,11 @@
  *
  * Asking for one subscribes to it, and every change to a ConfigMap or Secret
  * then wakes the step.
- * Until the first list has come the result is -EAGAIN, and e holds the
- * watcher's last error, or no text if there was none.
+ *
+ * Until the first list has come, the pod's copy stands in as kept.h says. A
+ * refusal is a failure like any other: it says nothing of the object, and a
+ * worker that had not died would go on with what it had. Without a copy the
+ * result is -EAGAIN, and e says what is awaited, or is empty if it is too early.
  */
 #pragma once
 
@@ -12,14 +15,21 @@
 
 enum source_kind { SOURCE_CONFIGMAP, SOURCE_SECRET };
 
-/* An object in the pod's namespace, as a new value; -ENOENT if there is none. */
-int sources_get(enum source_kind kind, const char *name, json **out, struct err *e);
+/*
+ * An object in the pod's namespace, as a new {kind, data?, binaryData?}; -ENOENT
+ * if there is none. With live_only no copy stands in, and a wait has no text.
+ */
+int sources_get(enum source_kind kind, const char *name, bool live_only, json **out, struct err *e);
 
 /* Append the value of one of its keys, decoded. -ENOENT if it has no such key. */
 int sources_value(json *object, const char *key, struct buf *out);
 
-/* The Services that get variables, as a new array. */
-int sources_services(bool with_namespace, json **out, struct err *e);
+/* Put each Service that gets variables into `services`, as name: {ip, ports: [{name?, port, protocol}]}. */
+int sources_services(bool with_namespace, json *services, struct err *e);
+
+/* Only subscribe. */
+void sources_follow(enum source_kind kind, const char *name);
+void sources_follow_services(bool with_namespace);
 
 /* Of two results, the one to report, with its text in e: a fault, else a wait with a cause, else any wait. */
 int sources_worse(int result, struct err *e, int other, const struct err *other_error);

@@ -8,6 +8,7 @@
 
 struct gathering {
 	const struct downward *facts;
+	bool live_only;
 	json *files;
 	int64_t mode;
 };
@@ -33,7 +34,8 @@ static int put_object(const struct gathering *g, enum source_kind kind, json *so
 {
 	auto_json json *object = NULL;
 	bool optional = json_flag(source, "optional", false);
-	int r = sources_get(kind, json_str_or(source, "name", json_str(source, "secretName")), &object, e);
+	const char *name = json_str_or(source, "name", json_str(source, "secretName"));
+	int r = sources_get(kind, name, g->live_only, &object, e);
 	if (r < 0)
 		return r == -ENOENT && optional ? 0 : r;
 	if (!json_count(json_key(source, "items"))) {
@@ -46,8 +48,7 @@ static int put_object(const struct gathering *g, enum source_kind kind, json *so
 			put_file(g, json_str_or(item, "path", ""), &data, json_int(item, "mode", g->mode));
 		else if (!optional)
 			return err_msg(e, -ENOENT, "%s \"%s\" has no key \"%s\"",
-				       kind == SOURCE_SECRET ? "secret" : "configmap",
-				       json_str_or(object, "metadata.name", ""),
+				       kind == SOURCE_SECRET ? "secret" : "configmap", name,
 				       json_str_or(item, "key", ""));
 	}
 	return 0;
@@ -81,7 +82,7 @@ static int64_t common_user(json *pod)
 static int put_token(const struct gathering *g, json *source, struct err *e)
 {
 	auto_buf struct buf token = { 0 };
-	int r = tokens_get(source, &token, e);
+	int r = tokens_get(source, g->live_only, &token, e);
 	if (r < 0)
 		return r;
 	int64_t owner = common_user(g->facts->pod);
@@ -103,9 +104,9 @@ static int put_source(const struct gathering *g, json *source, struct err *e)
 	return put_downward(g, json_key(source, "downwardAPI"), e);
 }
 
-int payload_gather(const struct downward *facts, json *volume, json *files, struct err *e)
+int payload_gather(const struct downward *facts, json *volume, bool live_only, json *files, struct err *e)
 {
-	struct gathering g = { facts, files, DEFAULT_MODE };
+	struct gathering g = { facts, live_only, files, DEFAULT_MODE };
 	json_each_key(volume, field)
 		g.mode = json_int(field.value, "defaultMode", g.mode);
 	if (!json_key(volume, "projected"))

@@ -7,6 +7,6 @@
 
 /*
  * Put each into `files` as path: {data, mode, uid?}, where data is raw bytes.
- * -EAGAIN, as in sources.h, while something is still to come.
+ * -EAGAIN while something is still to come; that and live_only are as in sources.h.
  */
-int payload_gather(const struct downward *facts, json *volume, json *files, struct err *e);
+int payload_gather(const struct downward *facts, json *volume, bool live_only, json *files, struct err *e);

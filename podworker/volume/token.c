@@ -6,7 +6,9 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "kube/api_path.h"
+#include "kube/rest.h"
 #include "operator/operator.h"
+#include "podworker/kept.h"
 #include "proto/writes.h"
 
 #define DAY_S 86400
@@ -15,14 +17,21 @@ struct token {
 	char *audience; /* or NULL */
 	int64_t lifetime_s;
 	char *text, *error;
+	int error_code;
+	struct kept kept;
 	struct request request;
 	struct loop_timer timer;
 	struct backoff backoff;
 	int64_t next_complaint_ms;
 };
 
-static struct map tokens; /* by lifetime and audience */
+static struct map tokens; /* by a name that holds lifetime and audience */
 static unsigned version;
+
+static const char *account_name(void)
+{
+	return json_str_or(op_manifest(), "spec.serviceAccountName", "default");
+}
 
 static void request_token(void *arg)
 {
@@ -40,16 +49,14 @@ static void request_token(void *arg)
 	json_share(bound, "name", json_at(pod, "metadata.name"));
 	json_put_str(bound, "uid", op_uid());
 
-	auto_free char *account =
-		api_path("/api/v1", json_str_or(pod, "metadata.namespace", "default"), "serviceaccounts",
-			 json_str_or(pod, "spec.serviceAccountName", "default"));
+	auto_free char *account = api_path("/api/v1", json_str_or(pod, "metadata.namespace", "default"),
+					   "serviceaccounts", account_name());
 	auto_free char *path = xasprintf("%s/token", account);
 	writes_request(&token->request, "POST", path, body);
 }
 
 static void on_reply(void *arg, int code, json *body, const char *error)
 {
-	(void)code;
 	struct token *token = arg;
 	const char *text = json_str_or(body, "status.token", NULL);
 	int64_t wait_ms;
@@ -60,11 +67,13 @@ static void on_reply(void *arg, int code, json *body, const char *error)
 		wait_ms = SECONDS(life_s < 5 ? 1 : life_s / 5 * 4 < DAY_S ? life_s / 5 * 4 : DAY_S);
 		str_set(&token->text, text);
 		token->backoff = (struct backoff){ 0 };
+		kept_save(&token->kept);
 		version++;
 	} else {
 		/* Quick at first: the authorizer refuses until it has heard of the pod. */
 		wait_ms = backoff_jitter(backoff_next(&token->backoff, 5, SECONDS(8)), 20);
 		str_set(&token->error, error ? error : "the reply holds no token");
+		token->error_code = code;
 		if (token->text && log_is_due(&token->next_complaint_ms))
 			log_warn("renew a token: %s", token->error);
 	}
@@ -72,25 +81,49 @@ static void on_reply(void *arg, int code, json *body, const char *error)
 	op_wake(NULL);
 }
 
-int tokens_get(json *projection, struct buf *out, struct err *e)
+static json *token_content(void *arg)
+{
+	json *content = json_new_object();
+	json_put_str(content, "token", ((const struct token *)arg)->text);
+	return content;
+}
+
+static struct token *token_for(json *projection)
 {
 	int64_t lifetime_s = json_int(projection, "expirationSeconds", 3600);
-	auto_free char *key =
-		xasprintf("%lld %s", (long long)lifetime_s, json_str_or(projection, "audience", ""));
-	struct token *token = map_get(&tokens, key);
-	if (!token) {
-		token = xcalloc(1, sizeof(*token));
-		*token = (struct token){ .lifetime_s = lifetime_s,
-					 .request = { .on_reply = on_reply, .arg = token } };
-		str_set(&token->audience, json_str_or(projection, "audience", NULL));
-		map_put(&tokens, key, token);
-		request_token(token);
+	const char *audience = json_str_or(projection, "audience", NULL);
+	auto_free char *name = xasprintf("%s (%llds%s%s)", account_name(), (long long)lifetime_s,
+					 audience ? " for " : "", audience ? audience : "");
+	struct token *token = map_get(&tokens, name);
+	if (token)
+		return token;
+	token = xcalloc(1, sizeof(*token));
+	*token =
+		(struct token){ .lifetime_s = lifetime_s, .request = { .on_reply = on_reply, .arg = token } };
+	str_set(&token->audience, audience);
+	kept_init(&token->kept, KEPT_TOKEN, name, token_content, token);
+	map_put(&tokens, name, token);
+	request_token(token);
+	return token;
+}
+
+int tokens_get(json *projection, bool live_only, struct buf *out, struct err *e)
+{
+	struct token *token = token_for(projection);
+	if (token->text) {
+		buf_puts(out, token->text);
+		return 0;
 	}
-	if (!token->text)
-		return err_msg(e, -EAGAIN, "%s%s", token->error ? "failed to fetch token: " : "",
-			       token->error ? token->error : "");
-	buf_puts(out, token->text);
-	return 0;
+	if (live_only ? token->error_code
+		      : rest_is_refusal(&(struct rest_reply){ .code = token->error_code }))
+		return err_msg(e, -EAGAIN, "failed to fetch token: %s", token->error);
+	if (live_only)
+		return err_msg(e, -EAGAIN, "%s", "");
+	auto_json json *copy = NULL;
+	int r = kept_stand_in(&token->kept, token->error, &copy, e);
+	if (r == 0)
+		buf_puts(out, json_str_or(copy, "token", ""));
+	return r;
 }
 
 unsigned tokens_version(void)
@@ -103,6 +136,7 @@ static void token_free(void *value)
 	struct token *token = value;
 	writes_cancel(&token->request);
 	loop_timer_stop(&token->timer);
+	kept_free(&token->kept);
 	free(token->audience);
 	free(token->text);
 	free(token->error);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "operator/operator.h"
 #include "podworker/jobs.h"
+#include "podworker/kept.h"
 #include "podworker/sources.h"
 #include "podworker/volume/mounts.h"
 #include "podworker/volume/payload.h"
@@ -27,6 +28,7 @@ struct volumes *volumes_new(void)
 	struct volumes *v = xcalloc(1, sizeof(*v));
 	v->stale = true;
 	v->began_ms = clock_ms();
+	kept_apply_settings();
 	return v;
 }
 
@@ -45,20 +47,13 @@ void volumes_on_manifest(struct volumes *v)
 bool volumes_abandon(struct volumes *v)
 {
 	tokens_close();
+	sources_close();
+	kept_remove_all();
 	return job_abandon(&v->job);
 }
 
-/* FNV-1a, so that no second copy of every secret stays in memory. */
-static uint64_t digest_of(const char *text)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-	return hash;
-}
-
 /* Asks for everything, so that all of it is fetched side by side. */
-static int gather(const struct downward *facts, json *payloads, struct err *e)
+static int gather(const struct downward *facts, bool live_only, json *payloads, struct err *e)
 {
 	int result = 0;
 	json_each(json_at(facts->pod, "spec.volumes"), volume) {
@@ -67,7 +62,7 @@ static int gather(const struct downward *facts, json *payloads, struct err *e)
 		const char *name = json_str_or(volume, "name", "");
 		auto_json json *files = json_new_object();
 		struct err problem;
-		int r = payload_gather(facts, volume, files, &problem);
+		int r = payload_gather(facts, volume, live_only, files, &problem);
 		if (r == 0)
 			json_put(payloads, name, TAKE(files));
 		else if (*problem.text)
@@ -81,10 +76,12 @@ static int refresh(struct volumes *v, const struct downward *facts, struct err *
 {
 	auto_json json *payloads = json_new_object();
 	v->version = sources_version() + tokens_version();
-	int r = gather(facts, payloads, e);
+	/* What a volume holds is as new as any copy, and newer than one that could not be removed. */
+	int r = gather(facts, v->in_place, payloads, e);
 	v->stale = r < 0;
 
-	uint64_t digest = digest_of(json_text(payloads));
+	/* A digest, so that no second copy of every secret stays in memory. */
+	uint64_t digest = kept_digest(json_text(payloads));
 	if (v->in_place ? json_count(payloads) && digest != v->written : r == 0) {
 		json *input = jobs_input();
 		json_put_bool(input, "first", !v->in_place);

@@ -21,5 +21,5 @@ void volumes_on_manifest(struct volumes *v);
  */
 int volumes_step(struct volumes *v, const struct downward *facts, bool mounted, struct err *e);
 
-/* As job_abandon(). */
+/* For a pod that will start nothing more: drop its sources and their copies. Returns as job_abandon(). */
 bool volumes_abandon(struct volumes *v);
