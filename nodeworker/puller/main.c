@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/log.h"
 #include "nodeworker/puller/draft.h"
 #include "nodeworker/puller/pull.h"
@@ -43,6 +44,7 @@ int main(int argc, char **argv)
 {
 	(void)argc;
 	role_prepare(argv, "puller");
+	child_resist_stop(settings.hang_timeout_ms / 3);
 	struct err e;
 	auto_json json *request = json_read_fd(STDIN_FILENO, REQUEST_MAX, &e);
 	if (!request)

@@ -51,6 +51,13 @@ static int check_destination(const struct registry *registry, const char *url, s
 	return 0;
 }
 
+static void pause_for(int64_t wait_ms)
+{
+	/* The signal of child_resist_stop() cuts a poll short. */
+	for (int64_t until_ms = clock_ms() + wait_ms; wait_ms > 0; wait_ms = until_ms - clock_ms())
+		poll(NULL, 0, (int)wait_ms);
+}
+
 /* How long to wait before asking again, or -1 not to. */
 static int64_t retry_wait_ms(struct download *download, int status, struct backoff *backoff)
 {
@@ -70,7 +77,7 @@ static int send_patiently(struct download *download, const struct download_reque
 		int64_t wait_ms = retry_wait_ms(download, status, &backoff);
 		if (wait_ms < 0)
 			return status;
-		poll(NULL, 0, (int)wait_ms);
+		pause_for(wait_ms);
 	}
 }
 
