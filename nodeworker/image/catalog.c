@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/digest.h"
 
@@ -18,8 +19,11 @@ static void load_reference(struct catalog *catalog, const struct store *store, c
 {
 	auto_json json *reference = NULL;
 	struct err e;
-	if (json_load(store->references, file, &reference, &e) < 0)
+	if (json_load(store->references, file, &reference, &e) < 0) {
+		log_warn("an image's name is lost until it is pulled again: %s/references: %s", store->path,
+			 e.text);
 		return;
+	}
 	const char *name = json_str(reference, "name"), *digest = json_str(reference, "digest");
 	auto_json json *record = store_load_record(store, digest);
 	if (name && record)

@@ -33,17 +33,28 @@ static struct {
 	void *arg;
 } self;
 
-int images_start(loop_fn *on_change, void *arg, struct err *e)
+static int open_store(struct err *e)
 {
+	if (self.store.path)
+		return 0;
 	int r = store_open(&self.store, settings.state_dir, e);
 	if (r < 0)
 		return r;
-	self.on_change = on_change;
-	self.arg = arg;
 	catalog_load(&self.catalog, &self.store);
 	if (store_has_drafts(&self.store))
 		pullers_sweep();
 	return 0;
+}
+
+int images_start(loop_fn *on_change, void *arg, struct err *e)
+{
+	self.on_change = on_change;
+	self.arg = arg;
+	int r = open_store(e);
+	/* A full disk must not cost the node its Lease. Each want tries again. */
+	if (r < 0 && r != -EPROTO)
+		log_warn("no image can be had for now: %s", e->text);
+	return r == -EPROTO ? r : 0;
 }
 
 json *images_list(void)
@@ -178,6 +189,8 @@ static json *serve(struct peer *peer, const char *key, json *request)
 		return refusal("InvalidImageName",
 			       "Failed to apply default image tag \"%.600s\": couldn't parse image name: %s",
 			       image, e.text);
+	if (open_store(&e) < 0)
+		return refusal("ErrImagePull", "failed to open the image store: %s", e.text);
 
 	auto_free char *name = reference_text(&ref);
 	json *present = json_str_is(request, "policy", "Always")

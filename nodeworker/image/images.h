@@ -5,7 +5,10 @@
 
 #include "proto/ipc.h"
 
-/* Open the store under the state directory. on_change is called when an image was added. */
+/*
+ * Open the store under the state directory; only one of another format is a
+ * failure. on_change is called when an image was added.
+ */
 int images_start(loop_fn *on_change, void *arg, struct err *e);
 
 /* Handle an IMAGE_WANT; the answers go to that peer. */

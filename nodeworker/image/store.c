@@ -4,15 +4,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/digest.h"
 
 static int check_format(const char *path, struct err *e)
 {
 	auto_free char *file = xasprintf("%s/format", path);
-	if (!file_exists(AT_FDCWD, file))
-		return file_write(AT_FDCWD, file, STORE_FORMAT "\n", sizeof(STORE_FORMAT), 0600, FILE_DURABLE,
-				  e);
+	struct stat st;
+	/* An empty one was torn. Should it not be written, as on a full disk, the images are still good. */
+	if (stat(file, &st) < 0 ? errno == ENOENT : !st.st_size) {
+		if (file_write(AT_FDCWD, file, STORE_FORMAT "\n", sizeof(STORE_FORMAT), 0600, FILE_DURABLE,
+			       e) < 0)
+			log_warn("%s", e->text);
+		return 0;
+	}
 	auto_free char *format = file_first_line(file);
 	if (!format)
 		return err_msg(e, -EIO, "cannot read %s", file);
@@ -73,8 +79,10 @@ json *store_load_record(const struct store *store, const char *digest)
 {
 	auto_json json *record = NULL;
 	struct err e;
-	if (!digest_is_valid(digest) || json_load(store->records, digest_hex(digest), &record, &e) < 0)
-		return NULL;
+	int r = digest_is_valid(digest) ? json_load(store->records, digest_hex(digest), &record, &e)
+					: -ENOENT;
+	if (r < 0 && r != -ENOENT)
+		log_warn("image %s counts as absent: %s/records: %s", digest, store->path, e.text);
 	json *layers = json_key(record, "layers");
 	json_each(layers, layer)
 		if (!text_is_name(json_str(layer, "")) || !file_exists(store->layers, json_str(layer, "")))

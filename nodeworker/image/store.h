@@ -11,8 +11,9 @@
  *	  lock              byte locks, by which pullers take turns at a blob
  *
  * Only pullers add to it, and only by renaming something finished into place
- * (puller/draft.h). A layer is on the disk before it gets its name. Nothing
- * else is synced: a record that is torn or lacks a layer reads as absent.
+ * (puller/draft.h). Each is on the disk before it gets its name, and a pull
+ * ends when the names are too: after a power loss no registry may be in reach.
+ * A record that is torn or lacks a layer reads as absent.
  */
 #pragma once
 

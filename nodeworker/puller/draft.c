@@ -148,6 +148,7 @@ int draft_commit_json(struct draft *draft, int dirfd, const char *name, json *va
 	if (r < 0)
 		return r;
 	r = json_save(draft->dirfd, SMALL, value, FILE_IN_PLACE, e);
+	r = r < 0 ? r : sync_tree(draft->dirfd, SMALL);
 	return r < 0 ? err_set(e, r, "add to %s", draft->store->path) : commit_small(draft, dirfd, name, e);
 }
 
@@ -159,6 +160,15 @@ int draft_commit_link(struct draft *draft, int dirfd, const char *name, const ch
 	if (symlinkat(target, draft->dirfd, SMALL) < 0)
 		return err_set(e, -errno, "add to %s", draft->store->path);
 	return commit_small(draft, dirfd, name, e);
+}
+
+int draft_sync_names(const struct draft *draft, struct err *e)
+{
+	const struct store *store = draft->store;
+	if (draft->dirfd >= 0 &&
+	    (fsync(store->layers) < 0 || fsync(store->records) < 0 || fsync(store->references) < 0))
+		return err_set(e, -errno, "sync %s", store->path);
+	return 0;
 }
 
 int draft_take_turn(const struct store *store, const char *key)

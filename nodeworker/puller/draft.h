@@ -28,11 +28,14 @@ int draft_begin_layer(struct draft *draft, struct err *e);
 /* Sync that directory and give it this name under layers/, unless another puller has been faster. */
 int draft_commit_layer(struct draft *draft, const char *name, struct err *e);
 
-/* Create or replace a file in one of the store's directories. */
+/* Create or replace a file in one of the store's directories. Its content is synced first. */
 int draft_commit_json(struct draft *draft, int dirfd, const char *name, json *value, struct err *e);
 
 /* Create or replace a symlink in one of the store's directories. */
 int draft_commit_link(struct draft *draft, int dirfd, const char *name, const char *target, struct err *e);
+
+/* Have what was committed, if anything, survive a power loss. */
+int draft_sync_names(const struct draft *draft, struct err *e);
 
 /*
  * Wait until no other puller holds this key, and hold it until the descriptor

@@ -149,6 +149,8 @@ int pull_image(const struct store *store, const struct pull_request *request, st
 	int r = provide_image(&job, request->known_digest, e);
 	if (r == 0)
 		r = write_references(&job, e);
+	if (r == 0)
+		r = draft_sync_names(&job.draft, e);
 	registry_close(&job.registry);
 	draft_discard(&job.draft);
 	if (r == 0)

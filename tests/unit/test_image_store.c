@@ -33,6 +33,14 @@ TEST(a_store_of_another_format_is_refused_untouched)
 	assert_false(file_exists(AT_FDCWD, "images/layers"));
 }
 
+TEST(an_emptied_format_file_is_written_again)
+{
+	scratch_write("images/format", "%s", "");
+	auto_store struct store store = open_store();
+	auto_free char *format = file_first_line("images/format");
+	assert_string_equal(format, STORE_FORMAT);
+}
+
 static void write_image(int number, const char *record)
 {
 	struct digest digest = digest_of(number);
@@ -124,6 +132,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_store_of_another_format_is_refused_untouched),
+		scratch_test(an_emptied_format_file_is_written_again),
 		scratch_test(what_a_power_loss_tore_reads_as_absent),
 		cmocka_unit_test(the_list_has_the_largest_images_each_once),
 		scratch_test(a_sweep_takes_only_the_drafts_of_the_dead),
