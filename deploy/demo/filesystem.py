@@ -26,6 +26,9 @@ def make_private(scratch: Path, exposed: list[Path], logs: Path | None) -> None:
     tools.run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
     tools.run("mount", "--bind", scratch / "lib", "/var/lib")
     tools.run("mount", "--bind", scratch / "log", "/var/log")
+    # systemd writes to these, even as a user's manager.
+    for device in filter(os.path.exists, ("/dev/console", "/dev/kmsg")):
+        tools.run("mount", "--bind", "/dev/null", device)
 
     for path, handle in handles.items():
         if not path.exists():

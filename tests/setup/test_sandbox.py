@@ -119,3 +119,8 @@ def test_v2_branch_goes_where_it_gets_the_most_controllers(tmp_path, passed_down
         (group / "cgroup.subtree_control").write_text(controllers)
 
     assert cgroups.parent_for_branch(cgroups.Hierarchy("", tmp_path, own)) == tmp_path / parent
+
+
+def test_console_and_kernel_log_lead_nowhere(enter):
+    process = enter("for d in console kmsg; do test ! -e /dev/$d -o /dev/$d -ef /dev/null; done")
+    assert process.wait() == 0
