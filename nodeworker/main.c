@@ -9,6 +9,7 @@
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
 #include "proto/role.h"
+#include "proto/writes.h"
 
 static struct map workers; /* struct peer, by its address */
 
@@ -50,11 +51,12 @@ int main(int argc, char **argv)
 {
 	(void)argc;
 	static const struct ipc_handlers handlers = { on_up, on_message, on_down };
+	static const struct role_hooks hooks;
 	struct err e;
-	role_start(argv, "nodeworker", ROLE_NODEWORKER, "nodeworker");
+	role_start(argv, "nodeworker", ROLE_NODEWORKER, "nodeworker", &hooks);
 	if (images_start(report_refresh, NULL, &e) < 0 || ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
-	report_event("Starting", "Starting podvisor " PODVISOR_VERSION);
+	writes_node_event(false, "Starting", "Starting podvisor " PODVISOR_VERSION);
 	report_start(on_info);
 	register_start();
 	return loop_run();

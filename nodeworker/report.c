@@ -47,15 +47,6 @@ static struct {
 	int64_t heartbeat_s, heartbeat_ms;
 } report;
 
-void report_event(const char *reason, const char *message)
-{
-	auto_json json *node = json_new_object();
-	json_put_str(node, "kind", "Node");
-	json_put_str(node, "name", settings.node_name);
-	json_put_str(node, "uid", settings.node_name); /* as kubelet has it, and kubectl describe expects */
-	writes_event(node, false, reason, message);
-}
-
 static const char *message_of(const struct condition *c)
 {
 	return c->message[c->holds] ? c->message[c->holds] : report.unready.text;
@@ -72,7 +63,7 @@ static void set_condition(int which, bool holds)
 	if (is_news)
 		log_info("%s is %s: %s", c->type, holds ? "True" : "False", message_of(c));
 	if (which == READY)
-		report_event(holds ? "NodeReady" : "NodeNotReady", message_of(c));
+		writes_node_event(false, holds ? "NodeReady" : "NodeNotReady", message_of(c));
 }
 
 static bool below(int64_t left, int64_t floor)

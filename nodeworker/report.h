@@ -21,6 +21,3 @@ void report_bind(json *node, const char *path, const char *query);
 /* The current status as a new value, and the body of NODE_INFO, borrowed. */
 json *report_status(void);
 json *report_info(void);
-
-/* An Event about the Node. */
-void report_event(const char *reason, const char *message);

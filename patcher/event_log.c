@@ -133,7 +133,7 @@ int event_log_add(struct event_log *log, json *message, int64_t now_ms, int64_t 
 bool event_log_expire(struct event_log *log, int64_t now_ms)
 {
 	map_each(&log->records, struct event_record, record)
-		if (now_ms - record->last_ms >= EVENT_KEEP_MS)
+		if (now_ms - record->last_ms >= EVENT_KEEP_MS && !map_get(&log->unsent, record->text))
 			forget(log, record);
 	map_each(&log->rations, struct ration, ration)
 		if (ration->full_ms <= now_ms)

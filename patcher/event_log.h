@@ -38,7 +38,7 @@ struct event_log {
 /* Note the body of an EVENT message. Returns 0, -EINVAL if it is malformed, or -EBUSY if over the ration. */
 int event_log_add(struct event_log *log, json *message, int64_t now_ms, int64_t wall_ns);
 
-/* Forget what is old. Returns whether anything is left. */
+/* Forget what is old, unless an outage has kept it unsent. Returns whether anything is left. */
 bool event_log_expire(struct event_log *log, int64_t now_ms);
 
 /* The core/v1 Event to create, or the patch that brings it up to date if it is `created`. */

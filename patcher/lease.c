@@ -19,7 +19,7 @@ static struct {
 	struct rest_call *call;
 	struct loop_timer timer;
 	struct backoff backoff;
-	int64_t next_complaint_ms;
+	int64_t renewed_ms, next_complaint_ms;
 } self;
 
 static void renew(void *arg);
@@ -55,6 +55,7 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 	if (self.creating) {
 		renew(arg);
 	} else if (!reply->error) {
+		self.renewed_ms = clock_ms();
 		self.backoff = (struct backoff){ 0 };
 		loop_timer_in(&self.timer, backoff_jitter(interval_ms(), 4), renew, NULL);
 	} else {
@@ -96,4 +97,9 @@ void lease_on_message(const struct msg *m)
 	str_set(&self.node_uid, uid);
 	self.creating = false;
 	renew(NULL);
+}
+
+int64_t lease_renewed_ms(void)
+{
+	return self.renewed_ms;
 }

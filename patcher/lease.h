@@ -10,3 +10,6 @@
 
 /* The LEASE message. Renewing goes on if the nodeworker does not. */
 void lease_on_message(const struct msg *m);
+
+/* When it was last renewed, on clock_ms(); else 0. */
+int64_t lease_renewed_ms(void);

@@ -45,6 +45,14 @@ static void on_down(struct peer *peer)
 	requests_on_down(peer);
 }
 
+static void on_ping(const char *key, json *pong)
+{
+	(void)key;
+	json *own = json_put_object(pong, "patcher");
+	targets_describe(own);
+	json_put_age(own, "leaseAgeSeconds", lease_renewed_ms());
+}
+
 static struct loop_timer flush_timer;
 static int64_t flush_end_ms;
 
@@ -67,8 +75,9 @@ static int flush(void)
 int main(int argc, char **argv)
 {
 	static const struct ipc_handlers handlers = { .message = on_message, .down = on_down };
+	static const struct role_hooks hooks = { .pinged = on_ping };
 	(void)argc;
-	role_start(argv, "patcher", ROLE_PATCHER, "patcher");
+	role_start(argv, "patcher", ROLE_PATCHER, "patcher", &hooks);
 	sender_init(settings.api_qps, settings.api_burst);
 	struct err e;
 	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||

@@ -37,6 +37,7 @@ struct target {
 	bool copy_is_news;
 	enum { DELETION_NONE, DELETION_WANTED, DELETION_DONE } deletion;
 	bool gone;
+	int64_t waiting_since_ms; /* 0 while nothing is to be written */
 
 	struct sending sending;
 	bool sent_delete;
@@ -107,6 +108,8 @@ static void consider_ending(struct target *t)
 static void settle(struct target *t)
 {
 	answer(t);
+	if (!needs_request(t) || !t->waiting_since_ms)
+		t->waiting_since_ms = needs_request(t) ? clock_ms() : 0;
 	if (t->sending.state == SENDING_IN_FLIGHT)
 		return;
 	if (!needs_request(t))
@@ -372,4 +375,16 @@ void targets_on_down(const struct peer *peer)
 		set_peer(t, NULL);
 		settle(t);
 	}
+}
+
+void targets_describe(json *out)
+{
+	int64_t backlog = 0, oldest_ms = 0;
+	map_each(&targets, const struct target, t) {
+		backlog += t->waiting_since_ms != 0;
+		if (t->waiting_since_ms && (!oldest_ms || t->waiting_since_ms < oldest_ms))
+			oldest_ms = t->waiting_since_ms;
+	}
+	json_put_int(out, "backlog", backlog);
+	json_put_age(out, "oldestSeconds", oldest_ms);
 }

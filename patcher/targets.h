@@ -15,3 +15,6 @@ void targets_on_delete(struct peer *peer, const struct msg *m);
 
 /* Nothing more is said to this peer. What it stated still holds. */
 void targets_on_down(const struct peer *peer);
+
+/* Add "backlog", the number of objects with a write to come, and "oldestSeconds". */
+void targets_describe(json *out);

@@ -1,12 +1,12 @@
 #include "podworker/containers.h"
 
 #include <signal.h>
-#include <sys/pidfd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "podworker/anchor.h"
 #include "podworker/ending.h"
+#include "podworker/instance.h"
 #include "podworker/launch.h"
 #include "podworker/paths.h"
 #include "podworker/pull.h"
@@ -19,6 +19,7 @@ static void note_start(struct pod *pod, struct container *c, int dirfd, const st
 		log_warn("container %s: %s", c->name, e.text);
 	pull_forget(pod_task(pod, c));
 	life_started(&pod->life, c, facts, state->started_s, state->started_ms);
+	op_transition(c->name, "Waiting", "Running", state->started_s ? "started" : "launched");
 	pod_event(c, false, "Created", "Created container: %s", c->name);
 	if (state->started_s)
 		pod_event(c, false, "Started", "Started container %s", c->name);
@@ -31,11 +32,13 @@ static void note_start(struct pod *pod, struct container *c, int dirfd, const st
 static void note_end(struct pod *pod, struct container *c, const struct keeper_state *state)
 {
 	json *terminated = ending_describe(&pod->life, c, op_manifest(), state);
-	if (state->stage == KEEPER_START_FAILED)
-		pod_event(c, true, "Failed", "Error: %s", json_str_or(terminated, "message", ""));
-	log_info("container %s ended: %s, exit code %lld", c->name, json_str_or(terminated, "reason", ""),
-		 (long long)json_int(terminated, "exitCode", 0));
+	auto_free char *how = xasprintf("%s, exit code %lld", json_str_or(terminated, "reason", ""),
+					(long long)json_int(terminated, "exitCode", 0));
+	log_info("container %s ended: %s", c->name, how);
 	life_exited(&pod->life, c, terminated, state->finished_ms ? state->finished_ms : clock_ms());
+	op_transition(c->name, "Running", container_state_names[c->state], how);
+	if (state->stage == KEEPER_START_FAILED)
+		pod_event(c, true, "Failed", "Error: %s", json_str_or(c->ended, "message", ""));
 	if (c->state == CONTAINER_WAITING && c->restart_wait_ms)
 		pod_event(c, true, "BackOff", "Back-off restarting failed container %s", c->name);
 }
@@ -52,6 +55,7 @@ static void observe(struct pod *pod, struct container *c)
 	if (pod->life.ending)
 		keeper_order_withdraw(dirfd);
 	struct keeper_state state = keeper_state_read(dirfd);
+	pod_task(pod, c)->pid = state.pid;
 	if (c->state == CONTAINER_LAUNCHING) {
 		if (state.stage == KEEPER_NO_ORDER)
 			life_launch_undone(&pod->life, c);
@@ -62,15 +66,6 @@ static void observe(struct pod *pod, struct container *c)
 	}
 	if (c->state == CONTAINER_RUNNING && (state.stage > KEEPER_RUNNING || state.stage == KEEPER_NO_ORDER))
 		note_end(pod, c, &state);
-}
-
-static void send_signal(const struct container *c, int signo)
-{
-	auto_close int dirfd = path_open_instance(c->id);
-	struct keeper_state state = keeper_state_read(dirfd);
-	auto_close int pidfd = state.stage == KEEPER_RUNNING ? keeper_open_process(&state) : -1;
-	if (pidfd >= 0)
-		pidfd_send_signal(pidfd, signo, NULL, 0);
 }
 
 static void stop_if_due(struct pod *pod, struct container *c)
@@ -88,11 +83,11 @@ static void stop_if_due(struct pod *pod, struct container *c)
 		pod_save(pod);
 		pod_event(c, false, "Killing", "Stopping container %s%s", c->name,
 			  c->replaced ? " for its new image" : "");
-		send_signal(c, (int)json_int(c->facts, "stopSignal", SIGTERM));
+		instance_signal(c->id, (int)json_int(c->facts, "stopSignal", SIGTERM));
 		c->signalled_ms = clock_ms();
 		break;
 	case LIFE_KILL:
-		send_signal(c, SIGKILL);
+		instance_signal(c->id, SIGKILL);
 		next_ms = clock_ms() + SECONDS(1);
 		break;
 	case LIFE_NO_SIGNAL:

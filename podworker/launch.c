@@ -12,9 +12,10 @@
 /* An object that cannot be read is worth a reason only if that lasts: a 403 just after binding does not. */
 #define SOURCE_PATIENCE_MS SECONDS(3)
 
-static void obstruct(struct container *c, const char *reason, const char *message)
+static void obstruct(struct pod *pod, struct container *c, const char *reason, const char *message)
 {
-	if (!text_equal(c->obstacle, reason) || !text_equal(c->obstacle_message, message))
+	bool is_first = !TAKE_LEAVING(pod_task(pod, c)->obstacle_reported, true);
+	if (is_first || !text_equal(c->obstacle, reason) || !text_equal(c->obstacle_message, message))
 		pod_event(c, true, "Failed", "Error: %s", message);
 	life_obstructed(c, reason, message);
 }
@@ -26,7 +27,7 @@ bool launch_is_handed_over(struct pod *pod, struct container *c)
 	if (pod->life.ending)
 		return job_abandon(job);
 	if (job_result(job, &e) < 0)
-		obstruct(c, "CreateContainerError", e.text);
+		obstruct(pod, c, "CreateContainerError", e.text);
 	return job_is_idle(job);
 }
 
@@ -72,7 +73,7 @@ static bool resolve(struct pod *pod, struct container *c, json *spec, json *imag
 	if (r == -EAGAIN && clock_ms() < impatient_ms)
 		op_wake_at(impatient_ms);
 	else if (r < 0 && *e.text)
-		obstruct(c, "CreateContainerConfigError", e.text);
+		obstruct(pod, c, "CreateContainerConfigError", e.text);
 	return r == 0;
 }
 

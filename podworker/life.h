@@ -78,6 +78,11 @@ void life_free(struct life *life);
 /* A container's part of the pod's spec, borrowed. */
 json *life_spec(const struct life *life, const struct container *c, json *pod);
 
+static inline int64_t life_restart_count(const struct container *c)
+{
+	return c->starts > 0 ? c->starts - 1 : 0;
+}
+
 /* Is it this container's turn to get an image, and beyond that, to be launched? Back-off is apart. */
 bool life_is_due(const struct life *life, const struct container *c);
 bool life_may_launch(const struct life *life, const struct container *c);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "podworker/paths.h"
+#include "podworker/provider/provider.h"
 #include "podworker/record.h"
 #include "podworker/sources.h"
 #include "podworker/status.h"
@@ -28,7 +29,8 @@ static void reconcile_boot(struct life *life)
 		life->start_ms = clock_ms() - SECONDS(age_s > 0 ? age_s : 0);
 		str_set(&life->boot_id, boot_id);
 	}
-	if (same_boot && (!life->has_sandbox || file_exists(AT_FDCWD, marker)))
+	if (same_boot && (!life->has_sandbox ||
+			  (file_exists(AT_FDCWD, marker) && provider_of(op_manifest())->sandbox_is_up())))
 		return;
 	if (life->has_sandbox && !life->ending)
 		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");
@@ -48,7 +50,7 @@ void *pod_create(json *saved)
 		op_event(true, NULL, "RecordLost", "Going on from the pod's status: %s", e.text);
 	if (r < 0) {
 		record_recover(&pod->life, status);
-		pod->silent = phase_is_final(pod->life.phase);
+		pod->silent = phase_is_final(pod->life.phase) || op_is_salvaging();
 	}
 	reconcile_boot(&pod->life);
 	pod->tasks = xcalloc(pod->life.count, sizeof(*pod->tasks));
@@ -129,15 +131,32 @@ void pod_on_manifest(void *data)
 	warn_of_resizes(&pod->life);
 }
 
+/* Counts what must not happen again after a power loss. */
+static int64_t count_milestones(const struct life *life)
+{
+	int64_t count = phase_is_final(life->phase);
+	life_each(life, c)
+	{
+		if (life->policy == RESTART_NEVER)
+			count += c->state != CONTAINER_WAITING;
+		else
+			count += c->kind == CONTAINER_APP && c->state == CONTAINER_TERMINATED;
+	}
+	return count;
+}
+
 bool pod_save(struct pod *pod)
 {
 	if (pod->silent)
 		return true;
-	/* After a power loss, a finished pod must not run again. A deleted one would not anyway. */
 	auto_json json *record = record_save(&pod->life);
+	int64_t milestones = count_milestones(&pod->life);
 	struct err e;
-	if (op_save(record, phase_is_final(pod->life.phase) && !op_is_deleting(), &e) == 0)
+	/* A deleted pod does not run again anyway. */
+	if (op_save(record, milestones > pod->milestones && !op_is_deleting(), &e) == 0) {
+		pod->milestones = milestones;
 		return true;
+	}
 	pod_warn_once(pod, "FailedSave", e.text);
 	op_wake_at(clock_ms() + SECONDS(1));
 	return false;
@@ -152,6 +171,9 @@ struct downward pod_facts(const struct pod *pod)
 json *pod_status(void *data)
 {
 	struct pod *pod = data;
+	if (op_is_salvaging() && pod->torn_down &&
+	    !phase_is_final(record_phase(json_key(op_manifest(), "status"))))
+		return status_salvaged();
 	if (pod->silent)
 		return NULL;
 	json *status = status_build(&pod->life, op_manifest(), clock_wall_s());

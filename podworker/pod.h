@@ -14,12 +14,13 @@
 /* The work under way for one container. */
 struct task {
 	struct job preparation, removal; /* of an instance */
+	int64_t pid;                     /* of the one that runs */
 
 	struct image_want want;
 	char *wanted_image; /* as the spec named it */
 	struct backoff pull_backoff;
 	int64_t pull_began_ms, pull_failed_ms, pull_at_ms;
-	bool pull_reported;
+	bool pull_reported, obstacle_reported; /* by this process */
 };
 
 struct pod {
@@ -30,8 +31,10 @@ struct pod {
 
 	bool silent;    /* it had ended before we knew it, so its status is not ours */
 	bool torn_down; /* its sandbox is known to be gone, leftovers and all */
-	int64_t conclude_at_ms;
-	char *refusal; /* why it must not start, or NULL */
+	bool has_volumes;
+	int64_t conclude_at_ms, kill_strays_at_ms;
+	int64_t milestones; /* as last synced; see pod_save() */
+	char *refusal;      /* why it must not start, or NULL */
 	int64_t checked_generation;
 	char *last_warning;
 };

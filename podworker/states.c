@@ -1,16 +1,21 @@
 #include "podworker/states.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "podworker/anchor.h"
 #include "podworker/containers.h"
+#include "podworker/describe.h"
 #include "podworker/env.h"
+#include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
 #include "podworker/volume/volumes.h"
 
 /* The final phase waits for the network to be torn down, but no longer than this. */
 #define TEARDOWN_PATIENCE_MS 1000
+#define STRAY_POLL_MS 100
 
 enum { REGISTERED, VOLUMES, PULLING, SANDBOX, INITIALIZING, RUNNING, STOPPING, COMPLETED, STATE_COUNT };
 
@@ -35,6 +40,14 @@ static bool should_stop(struct life *life)
 	       deadline_has_passed(life);
 }
 
+static int stop(const struct pod *pod)
+{
+	const struct life *life = &pod->life;
+	return op_because(STOPPING, life->reason         ? life->reason
+				    : life_is_over(life) ? "its containers have ended"
+							 : "its phase is final");
+}
+
 /* Returns whether every volume is in place. */
 static bool tend_volumes(struct pod *pod)
 {
@@ -43,6 +56,7 @@ static bool tend_volumes(struct pod *pod)
 	int r = volumes_step(pod->volumes, &facts, pod->life.has_sandbox, &e);
 	if (r < 0)
 		pod_warn_once(pod, "FailedMount", e.text);
+	pod->has_volumes |= r == 0 || pod->life.has_sandbox;
 	return r == 0;
 }
 
@@ -88,13 +102,14 @@ static int step_registered(void *data, struct err *e)
 {
 	struct pod *pod = data;
 	if (should_stop(&pod->life))
-		return STOPPING;
+		return stop(pod);
 	life_each(&pod->life, c) if (!text_is_name(c->name)) return err_msg(
 		e, -EINVAL, "\"%s\" cannot name a container", c->name);
 	/* There is a sandbox if we follow a worker that was killed. */
 	if (pod->life.has_sandbox || !pod->refusal) {
 		life_each(&pod->life, c) env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
-		return pod->life.has_sandbox ? INITIALIZING : VOLUMES;
+		return pod->life.has_sandbox ? op_because(INITIALIZING, "its sandbox exists")
+					     : op_because(VOLUMES, "its spec can be honoured");
 	}
 	life_each(&pod->life, c) life_obstructed(c, "CreateContainerConfigError", pod->refusal);
 	op_publish();
@@ -106,9 +121,9 @@ static int step_volumes(void *data, struct err *e)
 	(void)e;
 	struct pod *pod = data;
 	if (should_stop(&pod->life))
-		return STOPPING;
+		return stop(pod);
 	op_publish();
-	return tend_volumes(pod) ? PULLING : OP_WAIT;
+	return tend_volumes(pod) ? op_because(PULLING, "its volumes are in place") : OP_WAIT;
 }
 
 /* The sandbox is made meanwhile. Later images are each container's own affair: a missing one stops no other.
@@ -118,30 +133,37 @@ static int step_pulling(void *data, struct err *e)
 	(void)e;
 	struct pod *pod = data;
 	if (tend(pod))
-		return STOPPING;
+		return stop(pod);
 	const struct container *first = pod->life.containers;
-	return first->state != CONTAINER_WAITING || first->obstacle || pod->tasks->want.answer ? SANDBOX
-											       : OP_WAIT;
+	if (first->obstacle)
+		return op_because(SANDBOX, first->obstacle);
+	return first->state != CONTAINER_WAITING || pod->tasks->want.answer
+		       ? op_because(SANDBOX, "its first image is here")
+		       : OP_WAIT;
 }
 
 static int step_sandbox(void *data, struct err *e)
 {
 	(void)e;
 	struct pod *pod = data;
-	return tend(pod) ? STOPPING : pod->life.has_sandbox ? INITIALIZING : OP_WAIT;
+	return tend(pod)               ? stop(pod)
+	       : pod->life.has_sandbox ? op_because(INITIALIZING, "its sandbox is up")
+				       : OP_WAIT;
 }
 
 static int step_initializing(void *data, struct err *e)
 {
 	(void)e;
 	struct pod *pod = data;
-	return tend(pod) ? STOPPING : life_is_initialized(&pod->life) ? RUNNING : OP_WAIT;
+	return tend(pod)                         ? stop(pod)
+	       : life_is_initialized(&pod->life) ? op_because(RUNNING, "no init container is left to run")
+						 : OP_WAIT;
 }
 
 static int step_running(void *data, struct err *e)
 {
 	(void)e;
-	return tend(data) ? STOPPING : OP_WAIT;
+	return tend(data) ? stop(data) : OP_WAIT;
 }
 
 static bool abandon_jobs(struct pod *pod)
@@ -174,6 +196,20 @@ static bool tear_down(struct pod *pod)
 	return false;
 }
 
+/* Without a record or a spec, containers are known only by their directories. They still get their grace. */
+static bool strays_have_time(struct pod *pod)
+{
+	bool is_first = !pod->kill_strays_at_ms;
+	if (is_first)
+		pod->kill_strays_at_ms = clock_ms() + MAX(pod_grace_ms(), LIFE_MIN_GRACE_MS);
+	pod->kill_strays_at_ms =
+		MIN(pod->kill_strays_at_ms, clock_ms() + MAX(pod_grace_ms(), LIFE_MIN_GRACE_MS));
+	if (clock_ms() >= pod->kill_strays_at_ms || !instances_remain(is_first))
+		return false;
+	op_wake_at(clock_ms() + STRAY_POLL_MS);
+	return true;
+}
+
 static int step_stopping(void *data, struct err *e)
 {
 	(void)e;
@@ -186,11 +222,14 @@ static int step_stopping(void *data, struct err *e)
 		op_publish();
 		return OP_WAIT;
 	}
+	if (!pod->conclude_at_ms && strays_have_time(pod))
+		return OP_WAIT;
 	if (pod->torn_down || tear_down(pod)) {
 		pod->torn_down = true;
 		life->has_sandbox = false;
 		life_conclude(life);
-		return COMPLETED;
+		pod->has_volumes = false;
+		return op_because(COMPLETED, life->count ? phase_names[life->phase] : "cleared away");
 	}
 	if (!pod->conclude_at_ms)
 		pod->conclude_at_ms = clock_ms() + TEARDOWN_PATIENCE_MS;
@@ -245,6 +284,12 @@ static int on_deregister(void *data, struct err *e)
 	return OP_WAIT;
 }
 
+static void on_ping(void *data)
+{
+	(void)data;
+	anchor_check();
+}
+
 static json *status_failed(void *data, const char *message)
 {
 	struct life *life = &((struct pod *)data)->life;
@@ -280,6 +325,8 @@ const struct op_def pod_operator = {
 	.create = pod_create,
 	.destroy = pod_destroy,
 	.on_manifest = pod_on_manifest,
+	.on_ping = on_ping,
+	.describe = describe_pod,
 	.on_register = on_register,
 	.on_deregister = on_deregister,
 	.failed_status = status_failed,

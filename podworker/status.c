@@ -97,7 +97,7 @@ static json *container_status(const struct life *life, const struct container *c
 	put_states(status, life, c, pod);
 	json_put_bool(status, "ready", is_ready(c));
 	json_put_bool(status, "started", c->state == CONTAINER_RUNNING);
-	json_put_int(status, "restartCount", c->starts > 0 ? c->starts - 1 : 0);
+	json_put_int(status, "restartCount", life_restart_count(c));
 	json_put_str(status, "image", json_str_or(c->facts, "image", json_str_or(spec, "image", "")));
 	json_put_str(status, "imageID", json_str_or(c->facts, "imageID", ""));
 	json_share(status, "containerID", json_key(c->facts, "containerID"));
@@ -231,5 +231,15 @@ json *status_build(struct life *life, json *pod, int64_t now_s)
 			  container_status(life, c, pod));
 	if (life->count > life->init_count)
 		json_object_array_sort(json_key(status, "containerStatuses"), by_name);
+	return status;
+}
+
+json *status_salvaged(void)
+{
+	json *status = json_new_object();
+	json_put_str(status, "phase", phase_names[PHASE_FAILED]);
+	json_put_str(status, "reason", "WorkerFailed");
+	json_put_str(status, "message",
+		     "The pod's worker kept crashing, so how its containers ended is not known");
 	return status;
 }

@@ -7,3 +7,6 @@
 
 /* A new status in kubelet's terms. Notes in the life when each condition last flipped, and does no I/O. */
 json *status_build(struct life *life, json *pod, int64_t now_s);
+
+/* All that can be said of a pod that was cleared away without its record. */
+json *status_salvaged(void);

@@ -78,9 +78,9 @@ enum role {
 	 * is the "config" object of the image's configuration (Env, Cmd, User, ...). \
 	 */ \
 	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT) \
-	/* Key: empty. Empty. Whoever leaves these unanswered is replaced. */ \
+	/* Key: for a role, the query of the objects that have workers. Empty. Silence means a hang. */ \
 	X(PING,         R(SUPERVISOR), R_CHILD,       FACT) \
-	/* Key: empty. The role's part of "status" in control.h, or empty. */ \
+	/* Key: empty. {apiError?, watch?, patcher?}: the role's part of "status" in control.h. */ \
 	X(PONG,         R_CHILD,       R(SUPERVISOR), FACT) \
 	/* Key: as MANIFEST. Empty. No list has come, so go on from the manifest on disk. */ \
 	X(OFFLINE,      R(SUPERVISOR), R(WORKER),     FACT) \

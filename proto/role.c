@@ -7,8 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "proto/ipc.h"
 #include "proto/settings.h"
+
+static const struct role_hooks *own_hooks;
 
 const char *role_option(char **argv, const char *name)
 {
@@ -54,9 +55,27 @@ static void on_terminate(void *arg)
 	loop_quit(0);
 }
 
-void role_start(char **argv, const char *program, enum role role, const char *name)
+static void on_message(struct peer *supervisor, const struct msg *m)
 {
+	if (m->type != MSG_PING) {
+		if (own_hooks->message)
+			own_hooks->message(supervisor, m);
+		return;
+	}
+	auto_json json *pong = json_new_object();
+	if (own_hooks->pinged)
+		own_hooks->pinged(m->key, pong);
+	ipc_send(supervisor, MSG_PONG, "", pong);
+}
+
+struct peer *role_start(char **argv, const char *program, enum role role, const char *name,
+			const struct role_hooks *hooks)
+{
+	static struct ipc_handlers handlers = { .message = on_message };
+	own_hooks = hooks;
+	handlers.up = hooks->up;
 	role_prepare(argv, program);
-	loop_on_signal(SIGTERM, on_terminate, NULL);
+	loop_on_signal(SIGTERM, hooks->terminated ? hooks->terminated : on_terminate, NULL);
 	ipc_init(settings.run_dir, role, name);
+	return ipc_dial(ROLE_SUPERVISOR, &handlers);
 }

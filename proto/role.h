@@ -7,7 +7,18 @@
  */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/ipc.h"
+
+/* Any may be NULL. */
+struct role_hooks {
+	/* The supervisor asks whether we are well, and with `key` about what. Add to the answer. */
+	void (*pinged)(const char *key, json *pong);
+	/* As in ipc.h, for the connection to the supervisor. */
+	void (*up)(struct peer *peer);
+	void (*message)(struct peer *peer, const struct msg *m);
+	/* SIGTERM. By default it ends loop_run() with status 0. */
+	loop_fn *terminated;
+};
 
 /* The value of --name=VALUE, or NULL. */
 const char *role_option(char **argv, const char *name);
@@ -15,5 +26,6 @@ const char *role_option(char **argv, const char *name);
 /* Answer --help and --version, name the process in the log and load the settings. Exits on failure. */
 void role_prepare(char **argv, const char *program);
 
-/* role_prepare(), then get ready for ipc.h, and have SIGTERM end loop_run() with status 0. */
-void role_start(char **argv, const char *program, enum role role, const char *name);
+/* role_prepare(), then get ready for ipc.h, and answer the supervisor, which is returned. Keeps the hooks. */
+struct peer *role_start(char **argv, const char *program, enum role role, const char *name,
+			const struct role_hooks *hooks);

@@ -24,6 +24,9 @@ int settings_save(struct err *e)
 	SETTINGS(X)
 #undef X
 	auto_free char *path = xasprintf("%s/settings.json", settings.run_dir);
+	auto_json json *present = NULL;
+	if (json_load(AT_FDCWD, path, &present, e) == 0 && json_object_equal(present, saved))
+		return 0;
 	return json_save(AT_FDCWD, path, saved, FILE_ATOMIC, e);
 }
 

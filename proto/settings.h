@@ -62,6 +62,7 @@ struct settings {
 
 extern struct settings settings;
 
+/* Writes nothing if the file is as it should be. */
 int settings_save(struct err *e);
 int settings_load(const char *run_dir, struct err *e);
 

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "proto/ipc.h"
+#include "proto/settings.h"
 
 static struct {
 	struct peer *patcher;
@@ -123,6 +124,11 @@ bool writes_status_landed(void)
 	return self.landed_serial == self.serial;
 }
 
+const char *writes_last_status(void)
+{
+	return self.status;
+}
+
 void writes_delete(void)
 {
 	if (!self.deleting && peer_is_up(patcher()))
@@ -143,6 +149,30 @@ void writes_event(json *involved, bool warning, const char *reason, const char *
 	json_put_str(body, "reason", reason);
 	json_put_str(body, "message", message);
 	ipc_send(patcher(), MSG_EVENT, "", body);
+}
+
+void writes_object_event(json *object, const char *field_path, bool warning, const char *reason,
+			 const char *message)
+{
+	if (!json_str(object, "metadata.name"))
+		return;
+	auto_json json *involved = json_new_object();
+	json_share(involved, "apiVersion", json_key(object, "apiVersion"));
+	json_share(involved, "kind", json_key(object, "kind"));
+	json_share(involved, "namespace", json_at(object, "metadata.namespace"));
+	json_share(involved, "name", json_at(object, "metadata.name"));
+	json_share(involved, "uid", json_at(object, "metadata.uid"));
+	json_put_str(involved, "fieldPath", field_path);
+	writes_event(involved, warning, reason, message);
+}
+
+void writes_node_event(bool warning, const char *reason, const char *message)
+{
+	auto_json json *node = json_new_object();
+	json_put_str(node, "kind", "Node");
+	json_put_str(node, "name", settings.node_name);
+	json_put_str(node, "uid", settings.node_name); /* as kubelet has it, and kubectl describe expects */
+	writes_event(node, warning, reason, message);
 }
 
 void writes_lease(const char *node_name, const char *node_uid)

@@ -24,6 +24,8 @@ void writes_bind(const char *uid, const char *path, const char *query, loop_fn *
  */
 void writes_status(json *status);
 bool writes_status_landed(void);
+/* The last one as JSON text, or NULL. */
+const char *writes_last_status(void);
 
 /* Delete the object with no grace period, bound to its UID, once the status has landed. */
 void writes_delete(void);
@@ -31,6 +33,11 @@ bool writes_delete_landed(void);
 
 /* An Event about `involved`, an ObjectReference. Repeats are counted; Events may be lost. */
 void writes_event(json *involved, bool warning, const char *reason, const char *message);
+
+/* The same about an object, or the part of it that field_path (or NULL) names; and about this node. */
+void writes_object_event(json *object, const char *field_path, bool warning, const char *reason,
+			 const char *message);
+void writes_node_event(bool warning, const char *reason, const char *message);
 
 /* Have the Lease of this node renewed from now on. */
 void writes_lease(const char *node_name, const char *node_uid);

@@ -8,6 +8,13 @@
 
 #define NAMES_PER_LINE 20
 
+static bool only_checks;
+
+bool config_only_checks(void)
+{
+	return only_checks;
+}
+
 static int set_default(const struct config_option *option, json *values, struct err *e)
 {
 	config_option_clear(option, values);
@@ -47,6 +54,7 @@ int config_load(int argc, char **argv, struct err *e)
 	auto_json json *ignored_flags = json_new_object();
 	auto_json json *ignored_keys = json_new_object();
 	int r = config_flags_read(argc, argv, flags, ignored_flags, e);
+	only_checks = json_flag(flags, "check", false);
 	const char *path = json_str_or(flags, "config", NULL);
 	if (r == 0 && path)
 		r = config_file_read(path, values, ignored_keys, e);

@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/err.h"
 
 /*
@@ -13,3 +15,6 @@
  * oci_runtime is left as given, "" if it was not: choosing one is not parsing.
  */
 int config_load(int argc, char **argv, struct err *e);
+
+/* Whether config_load() has met --check, even if it then failed. */
+bool config_only_checks(void);

@@ -7,9 +7,13 @@
 #include "base/text.h"
 #include "supervisor/config_options.h"
 
-/* It names where settings come from instead of being one, so it stands outside the table. */
+/* These are no settings, so they stand outside the table. */
 static const struct config_option config_path = {
 	"config", NULL, "config", &value_path, "", .help = "A KubeletConfiguration file. Flags win over it."
+};
+static const struct config_option check = {
+	"check",     NULL, "check",
+	&value_bool, "",   .help = "Check the flags, the files and the programs, and exit."
 };
 
 struct arguments {
@@ -40,6 +44,7 @@ static void print_help(void)
 	print_option(&config_path);
 	for (const struct config_option *option = config_options; option->type; option++)
 		print_option(option);
+	print_option(&check);
 	printf("  -h, --help\n      Print this text.\n  --version\n      Print the version.\n");
 }
 
@@ -136,8 +141,10 @@ static int read_flag(struct arguments *args, json *values, json *ignored, struct
 	if (r < 0)
 		return r;
 	answer_questions(args);
-	const struct config_option *option =
-		text_equal(args->flag, config_path.flag) ? &config_path : config_option_by_flag(args->flag);
+	const struct config_option *option = text_equal(args->flag, config_path.flag) ? &config_path
+					     : text_equal(args->flag, check.flag)
+						     ? &check
+						     : config_option_by_flag(args->flag);
 	r = option ? honour(args, option, values, e) : pass_over(args, ignored, e);
 	return r < 0 ? err_wrap(e, r, "--%s", args->flag) : 0;
 }

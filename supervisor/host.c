@@ -9,19 +9,38 @@
 
 #include "base/child.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/settings.h"
 
-static int check_programs(struct err *e)
+enum { STATE_LOCK, RUN_LOCK, LOCK_COUNT };
+static int locks[LOCK_COUNT] = { -1, -1 };
+
+/* Catches an installation that is only half done, and a library that is missing. */
+static int check_version(const char *path, const char *name, struct err *e)
+{
+	auto_free char *expected = xasprintf("%s %s\n", name, PODVISOR_VERSION);
+	auto_buf struct buf said = { 0 };
+	struct child_plan plan = { .path = path, .argv = (const char *[]){ name, "--version", NULL } };
+	int code = child_run(&plan, NULL, &said, NULL, e);
+	if (code < 0 || (code == 0 && text_equal(said.data, expected)))
+		return code;
+	return err_msg(e, -EINVAL, "%s is not of version %s: it says \"%.*s\", with status %d", path,
+		       PODVISOR_VERSION, (int)strcspn(buf_str(&said), "\n"), buf_str(&said), code);
+}
+
+static int check_programs(bool thoroughly, struct err *e)
 {
 	static const char *const programs[] = { "podvisor-watcher",    "podvisor-patcher",
 						"podvisor-nodeworker", "podvisor-puller",
 						"podvisor-podworker",  "podvisor-keeper" };
-	for (size_t i = 0; i < COUNT(programs); i++) {
+	int r = 0;
+	for (size_t i = 0; r == 0 && i < COUNT(programs); i++) {
 		auto_free char *path = child_sibling(programs[i]);
 		if (access(path, X_OK) < 0)
 			return err_set(e, -errno, "%s belongs beside podvisor", path);
+		r = thoroughly ? check_version(path, programs[i], e) : 0;
 	}
-	return 0;
+	return r;
 }
 
 /* The watcher does it, so that the supervisor needs no TLS library and never holds a credential. */
@@ -93,19 +112,21 @@ static int choose_runtime(struct err *e)
 }
 
 /* The lock is held until we exit. */
-static int claim_directory(const char *path, struct err *e)
+static int claim_directory(const char *path, int which, struct err *e)
 {
+	if (locks[which] >= 0)
+		return 0;
 	int r = file_make_dirs(AT_FDCWD, path, 0755, e);
 	if (r < 0)
 		return geteuid() ? err_wrap(e, r, "podvisor needs root") : r;
-	auto_free char *lock = xasprintf("%s/%s", path, path == settings.run_dir ? "run.lock" : "state.lock");
+	auto_free char *lock = xasprintf("%s/%s", path, which == RUN_LOCK ? "run.lock" : "state.lock");
 	auto_close int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0 || chmod(path, 0700) < 0)
 		return err_set(e, -errno, "take over %s", path);
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
 		return errno == EWOULDBLOCK ? err_msg(e, -EBUSY, "another podvisor is using %s", path)
 					    : err_set(e, -errno, "lock %s", lock);
-	(void)TAKE_FD(fd);
+	locks[which] = TAKE_FD(fd);
 	return 0;
 }
 
@@ -119,14 +140,89 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static int check(bool thoroughly, struct err *e)
+{
+	int r = check_programs(thoroughly, e);
+	r = r < 0 ? r : check_kubeconfig(e);
+	return r < 0 ? r : choose_runtime(e);
+}
+
 int host_prepare(struct err *e)
 {
 	umask(022);
 	raise_descriptor_limit();
-	int r = check_programs(e);
-	r = r < 0 ? r : check_kubeconfig(e);
-	r = r < 0 ? r : choose_runtime(e);
-	r = r < 0 ? r : claim_directory(settings.state_dir, e);
-	r = r < 0 ? r : claim_directory(settings.run_dir, e);
+	int r = check(false, e);
+	r = r < 0 ? r : claim_directory(settings.state_dir, STATE_LOCK, e);
+	r = r < 0 ? r : claim_directory(settings.run_dir, RUN_LOCK, e);
 	return r < 0 ? r : settings_save(e);
+}
+
+/* What running pods depend on. With another name, the node would take them all for orphans. */
+static json *fixed_settings(void)
+{
+	json *fixed = json_new_object();
+	json_put_str(fixed, "the node's name", settings.node_name);
+	json_put_str(fixed, "--root-dir", settings.root_dir);
+	json_put_str(fixed, "--state-dir", settings.state_dir);
+	json_put_str(fixed, "--run-dir", settings.run_dir);
+	json_put_str(fixed, "podLogsDir", settings.pod_logs_dir);
+	json_put_str(fixed, "cgroupRoot", settings.cgroup_root);
+	return fixed;
+}
+
+int host_check(struct err *e)
+{
+	const char *running = getenv(HOST_RUNNING_VARIABLE);
+	int r = check(true, e);
+	if (r < 0 || !running)
+		return r;
+	auto_json json *wanted = fixed_settings();
+	if ((r = settings_load(running, e)) < 0)
+		return r;
+	auto_json json *present = fixed_settings();
+	json_each_key(wanted, entry)
+		if (!json_object_equal(entry.value, json_key(present, entry.key)))
+			return err_msg(e, -EINVAL, "%s would change from %s to %s, under running pods",
+				       entry.key, json_text(json_key(present, entry.key)),
+				       json_text(entry.value));
+	return 0;
+}
+
+void host_mend(void)
+{
+	static int64_t next_complaint;
+	struct err e;
+	if (settings_save(&e) < 0 && log_is_due(&next_complaint))
+		log_warn("%s", e.text);
+}
+
+json *host_bequeath_locks(void)
+{
+	json *numbers = json_new_array();
+	for (size_t i = 0; i < LOCK_COUNT; i++) {
+		fcntl(locks[i], F_SETFD, 0);
+		json_push(numbers, json_object_new_int(locks[i]));
+	}
+	return numbers;
+}
+
+void host_inherit_locks(json *numbers)
+{
+	for (size_t i = 0; numbers && i < LOCK_COUNT; i++) {
+		locks[i] = (int)json_int(json_item(numbers, i), "", -1);
+		fcntl(locks[i], F_SETFD, FD_CLOEXEC);
+	}
+}
+
+/* Not smaps, which is exact but would wait for a process that hangs in the kernel. */
+int64_t host_memory_of(pid_t pid)
+{
+	auto_free char *path = xasprintf("/proc/%d/statm", pid);
+	auto_free char *line = pid ? file_first_line(path) : NULL;
+	char *rest = line;
+	int64_t resident, shared;
+	if (!strsep(&rest, " ") || text_to_int(strsep(&rest, " "), &resident) < 0 ||
+	    text_to_int(strsep(&rest, " "), &shared) < 0)
+		return 0;
+	return (resident - shared) * sysconf(_SC_PAGESIZE);
 }

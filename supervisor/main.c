@@ -2,76 +2,110 @@
  * podvisor - the root of the tree: keeps the roles alive, and a podworker per pod
  */
 #include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/feed.h"
 #include "proto/settings.h"
+#include "supervisor/commands.h"
 #include "supervisor/config.h"
 #include "supervisor/host.h"
-#include "supervisor/slot.h"
+#include "supervisor/notify.h"
+#include "supervisor/reaper.h"
+#include "supervisor/roles.h"
+#include "supervisor/stop.h"
+#include "supervisor/upgrade.h"
 #include "supervisor/workers.h"
 
-#define STOP_DEADLINE_MS SECONDS(5)
-
-/* In the order in which they stop, after the workers: each may still need those behind it. */
-static struct slot roles[] = {
-	{ .program = "podvisor-nodeworker" },
-	{ .program = "podvisor-patcher" },
-	{ .program = "podvisor-watcher" },
-};
-
-static void go_on_stopping(void *unused)
+static void on_up(struct peer *peer)
 {
-	(void)unused;
-	if (workers_stop(go_on_stopping))
-		return;
-	for (size_t i = 0; i < COUNT(roles); i++)
-		if (slot_stop(&roles[i], go_on_stopping))
-			return;
-	loop_quit(0);
+	if (peer_role(peer) == ROLE_WORKER)
+		workers_on_up(peer);
+	else
+		roles_on_up(peer);
 }
 
-static void on_overdue(void *unused)
+static void on_message(struct peer *peer, const struct msg *m)
 {
-	(void)unused;
-	log_warn("some children did not stop in time, and die with us");
-	loop_quit(0);
+	if (peer_role(peer) == ROLE_CONTROL) {
+		commands_on_message(peer, m);
+		return;
+	}
+	struct slot *slot = slot_of(peer);
+	if (!slot)
+		return;
+	slot_heard(slot);
+	if (peer_role(peer) == ROLE_WORKER)
+		workers_on_message(slot, m);
+	else
+		roles_on_message(slot, m);
 }
 
-static void on_terminate(void *unused)
+static void on_down(struct peer *peer)
 {
-	static struct loop_timer deadline;
-	if (loop_timer_running(&deadline))
-		return;
-	log_info("stopping; pods keep running");
-	loop_timer_in(&deadline, STOP_DEADLINE_MS, on_overdue, NULL);
-	go_on_stopping(unused);
+	if (peer_role(peer) == ROLE_CONTROL)
+		commands_on_down(peer);
+	else
+		slot_hung_up(peer);
+}
+
+static void on_tick(void *unused)
+{
+	static struct loop_timer timer;
+	host_mend();
+	slots_check();
+	loop_timer_in(&timer, settings.hang_timeout_ms / 3, on_tick, unused);
+}
+
+/* Its last line is for people, and for the supervisor that asked. */
+static int answer_check(int r, struct err *e)
+{
+	auto_buf struct buf line = { 0 };
+	r = r < 0 ? r : host_check(e);
+	if (r == 0)
+		return printf("podvisor %s can run as node %s\n", PODVISOR_VERSION, settings.node_name) < 0;
+	text_printable(&line, e->text);
+	fprintf(stderr, "%s\n", buf_str(&line));
+	return 1;
 }
 
 int main(int argc, char **argv)
 {
-	struct err e;
+	static const struct ipc_handlers handlers = { on_up, on_message, on_down };
+	static struct controller pods = { .role = "podworker", .plural = "pods" };
+	if (getpid() == 1)
+		reaper_run(argv);
 	log_identify("supervisor", NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
-	if (config_load(argc, argv, &e) < 0)
-		log_fatal("%s", e.text);
-	if (host_prepare(&e) < 0)
+	loop_on_signal(SIGHUP, upgrade_on_signal, NULL);
+	auto_json json *legacy = upgrade_prepare(argv);
+	host_inherit_locks(json_key(legacy, "locks"));
+
+	struct err e;
+	int r = config_load(argc, argv, &e);
+	if (config_only_checks())
+		return answer_check(r, &e);
+	notify_start();
+	if (r < 0 || host_prepare(&e) < 0)
 		log_fatal("%s", e.text);
 
-	loop_on_signal(SIGTERM, on_terminate, NULL);
-	loop_on_signal(SIGINT, on_terminate, NULL);
+	loop_on_signal(SIGTERM, stop_begin, NULL);
+	loop_on_signal(SIGINT, stop_begin, NULL);
 	ipc_init(settings.run_dir, ROLE_SUPERVISOR, "supervisor");
-	if (ipc_listen(&workers_ipc, &e) < 0)
+	if (ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
 		 settings.oci_runtime);
 
-	for (size_t i = COUNT(roles); i--;)
-		slot_start(&roles[i]);
-	static struct controller pods = { .program = "podvisor-podworker", .plural = "pods" };
 	pods.query = feed_query("/api/v1/pods", "spec.nodeName", settings.node_name);
-	workers_start(&pods);
+	journal_start(commands_wake);
+	on_tick(NULL);
+	roles_start(pods.query, json_key(legacy, "roles"), commands_wake);
+	workers_start(&pods, json_key(legacy, "workers"));
+	upgrade_resume(legacy, commands_wake);
+	json_release(&legacy);
 	return loop_run();
 }

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -193,8 +192,7 @@ void reaper_run(char **argv)
 	listen_for_notices();
 
 	/* In its own session, a terminal's Ctrl-C reaches it once, through us. */
-	plan = (struct child_plan){ .path = (const char *)getauxval(
-					    AT_EXECFN), // NOLINT(performance-no-int-to-ptr)
+	plan = (struct child_plan){ .path = child_invoked_as(),
 				    .argv = (const char *const *)argv,
 				    .out = STDOUT_FILENO,
 				    .own_session = true };

@@ -1,32 +1,101 @@
 /*
  * slot.h - a place in the tree where one child should be running
  *
- * A child that ends is started again: at once if it had lived a while, else
- * after a wait that doubles. Children die with the supervisor.
+ * A child that dies is started again: at once if it had lived a while, else
+ * after a wait that doubles. One that leaves two pings in a row unanswered is
+ * killed. Children die with the supervisor. Each change goes to the journal.
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "base/backoff.h"
 #include "base/child.h"
+#include "base/clock.h"
+#include "proto/ipc.h"
+#include "supervisor/journal.h"
 
-struct slot {
-	/* Set by the owner, and kept alive by it. */
-	const char *program; /* "podvisor-watcher" */
-	const char *option;  /* one more argument, or NULL */
-	const char *subject; /* what it is about, or NULL */
-	/* Called when the child has ended; may free the slot if it returns false. NULL: always restart. */
-	bool (*should_restart)(void *arg);
-	void *arg;
+/* Between SIGTERM and SIGKILL. */
+#define SLOT_PATIENCE_MS SECONDS(3)
 
-	struct child child;
-	struct loop_timer timer;
-	struct backoff backoff;
-	int64_t started_ms;
-	loop_fn *on_stopped;
+enum slot_state {
+	SLOT_EXITED,
+	SLOT_STARTING,
+	SLOT_RUNNING, /* it is in charge */
+	SLOT_UNRESPONSIVE,
+	SLOT_STOPPING,
+	SLOT_BACKOFF,
+	SLOT_STATE_COUNT,
 };
 
-/* Start the child now, unless it runs. Cuts a back-off short. */
-void slot_start(struct slot *slot);
+struct slot;
 
-/* Send SIGTERM and restart no more. If a child runs, returns true, and calls on_stopped when it has ended. */
-bool slot_stop(struct slot *slot, loop_fn *on_stopped);
+struct slot_hooks {
+	/* The child has ended. Is its work done, so that it needs no successor? May be NULL. */
+	bool (*is_done)(struct slot *slot);
+	/* After that, if so. It may free the slot. */
+	void (*done)(struct slot *slot);
+	/* The child has died unasked, and a successor is about to be planned. `killed`: by another's SIGKILL.
+	 */
+	void (*died)(struct slot *slot, const char *why, bool killed);
+};
+
+/* Zero it, set the first group, and call slot_init(). */
+struct slot {
+	const char *role;        /* "watcher" */
+	const char *ping_key;    /* see PING */
+	const char *options[2];  /* more arguments, or NULL */
+	struct journal *journal; /* of its pod, or NULL */
+	bool is_urgent;          /* others wait for it, so its back-off stays short */
+	const struct slot_hooks *hooks;
+
+	enum slot_state state;
+	struct child child;
+	struct peer *peer;
+	int64_t restarts;
+	json *last_death;
+	bool is_inherited; /* started before the supervisor's last exec */
+	bool is_on_trial;  /* the upgrade waits to see it work */
+
+	pid_t pid; /* of the last child, also after its end */
+	bool is_wanted, is_in_charge;
+	const char *asked; /* why it was told to end */
+	unsigned unanswered;
+	int64_t started_ms;
+	struct backoff backoff;
+	struct loop_timer timer;
+	LIST_ENTRY(slot) link;
+};
+
+void slot_init(struct slot *slot);
+/* No child may run. */
+void slot_free(struct slot *slot);
+
+/* Have a child running, and forgive its earlier deaths. */
+void slot_start(struct slot *slot, const char *reason);
+/* End the child, and start no other. */
+void slot_stop(struct slot *slot, const char *reason);
+/* Both, in turn. Reasons must last. */
+void slot_replace(struct slot *slot, const char *reason);
+
+/* A peer has come: whether it is this slot's child. If so, slot_of() finds the slot until slot_hung_up(). */
+bool slot_connect(struct slot *slot, struct peer *peer);
+struct slot *slot_of(const struct peer *peer);
+void slot_hung_up(struct peer *peer);
+
+/* The child has said something; and that it is at work. */
+void slot_heard(struct slot *slot);
+void slot_in_charge(struct slot *slot);
+
+/* Ask for a PONG, without holding silence against it. */
+void slot_ping(const struct slot *slot);
+/* Call this every third of the hang timeout. */
+void slots_check(void);
+
+bool slot_is_crash_looping(const struct slot *slot);
+
+/* The Process of proto/control.h, as a new object. It is also what slot_inherit() takes. */
+json *slot_describe(const struct slot *slot);
+
+/* After an exec of the supervisor: go on with that child, if there is one. */
+void slot_inherit(struct slot *slot, json *process);

@@ -4,189 +4,350 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "operator/home.h"
 #include "proto/feed.h"
 #include "proto/settings.h"
-#include "supervisor/slot.h"
+#include "proto/writes.h"
 
-struct worker {
-	char *uid, *uid_option, *subject;
-	struct slot slot;
-	struct peer *peer;
+/* After a boot, how long the API server has to say that a pod was deleted meanwhile. */
+#define OFFLINE_AFTER_MS SECONDS(3)
 
-	/* The object. */
-	int64_t generation;
-	bool deleting, gone;
-
-	/* What the last process said before it left. */
-	enum { WORKING, COMPLETED, REMOVED } outcome;
-	int64_t completed_generation;
-};
+/*
+ * With this many strikes, a deletion is left to a worker that salvages. That
+ * loses exit codes, so a kill by somebody else, which it would not escape, counts least.
+ */
+#define STRIKES_MAX 12
+#define STRIKES_FOR_A_CRASH 4
 
 static const struct controller *controller;
 static struct feed *feed;
 static struct map workers; /* by UID */
-static bool stopping;
+static struct loop_timer offline;
+static enum { SERVE_ALL, SERVE_DELETIONS, SERVE_NONE } service;
 
-static void worker_free(struct worker *w)
+const struct map *workers_all(void)
 {
-	if (w->peer)
-		peer_set_data(w->peer, NULL);
-	map_take(&workers, w->uid);
-	free(w->uid);
-	free(w->uid_option);
-	free(w->subject);
-	free(w);
+	return &workers;
+}
+
+static bool is_served(bool deleting)
+{
+	return service == SERVE_ALL || (service == SERVE_DELETIONS && deleting);
+}
+
+static const struct feed_object *object_of(const struct worker *w)
+{
+	return w->gone ? NULL : map_get(feed_objects(feed), w->journal.uid);
 }
 
 static void send_manifest(const struct worker *w)
 {
-	const struct feed_object *object = w->gone ? NULL : map_get(feed_objects(feed), w->uid);
-	if (w->peer)
-		ipc_send_text(w->peer, MSG_MANIFEST, controller->query, object ? object->text : NULL,
+	const struct feed_object *object = object_of(w);
+	if (!w->slot.peer)
+		return;
+	if (object || w->gone)
+		ipc_send_text(w->slot.peer, MSG_MANIFEST, controller->query, object ? object->text : NULL,
 			      object ? object->len : 0);
+	else if (w->from_disk)
+		ipc_send(w->slot.peer, MSG_OFFLINE, controller->query, NULL);
+}
+
+/* One worker's life. */
+
+static void worker_free(struct worker *w)
+{
+	map_take(&workers, w->journal.uid);
+	slot_free(&w->slot);
+	journal_remove(&w->journal);
+	free(w->uid_option);
+	free(w->report);
+	free(w);
+}
+
+static void start(struct worker *w, const char *reason)
+{
+	if (!is_served(w->deleting))
+		return;
+	w->outcome = WORKING;
+	w->status_is_doubted = false;
+	slot_start(&w->slot, reason);
 }
 
 /* For a worker that has done its work and left: is there more? May free it. */
-static void review(struct worker *w)
+static void review(struct worker *w, bool object_has_changed)
 {
-	if (w->outcome == REMOVED && w->gone) {
+	if (w->outcome == REMOVED && w->gone)
 		worker_free(w);
-	} else if (w->outcome == COMPLETED && (w->deleting || w->generation != w->completed_generation)) {
-		w->outcome = WORKING;
-		slot_start(&w->slot);
-	}
+	else if (w->outcome == COMPLETED && w->deleting)
+		start(w, "deleted");
+	else if (w->outcome == COMPLETED && w->generation != w->completed_generation)
+		start(w, "its spec has changed");
+	else if (w->outcome == COMPLETED && w->status_is_doubted && object_has_changed)
+		start(w, "its status may have been changed");
 }
 
-static bool should_restart(void *arg)
+static bool is_done(struct slot *slot)
 {
-	struct worker *w = arg;
-	if (w->outcome == WORKING)
-		return true;
-	review(w);
-	return false;
+	return ((struct worker *)slot)->outcome != WORKING;
+}
+
+static void on_done(struct slot *slot)
+{
+	struct worker *w = (struct worker *)slot;
+	/* One that went by the disk may have left before its status landed. */
+	bool list_has_come = w->from_disk && object_of(w);
+	w->status_is_doubted |= w->from_disk;
+	w->from_disk &= !list_has_come;
+	review(w, list_has_come);
+}
+
+static void on_died(struct slot *slot, const char *why, bool killed)
+{
+	struct worker *w = (struct worker *)slot;
+	auto_json json *object = object_of(w) ? feed_parse(object_of(w)) : NULL;
+	if (!object && !w->gone)
+		object = home_load_manifest(controller->plural, w->journal.uid);
+	bool loops = slot_is_crash_looping(slot);
+	auto_free char *message =
+		xasprintf(loops ? "Back-off restarting the pod's worker, which keeps dying: %s"
+				: "Restarting the pod's worker: %s",
+			  why);
+	writes_object_event(object, NULL, true, loops ? "WorkerBackOff" : "WorkerRestarted", message);
+
+	if (w->deleting)
+		w->deletion_strikes += killed ? 1 : STRIKES_FOR_A_CRASH;
+	if (w->deletion_strikes >= STRIKES_MAX && !slot->options[1]) {
+		log_about(w->journal.label, LEVEL_WARN, "its deletion goes on without its record and spec");
+		slot->options[1] = "--mode=salvage";
+	}
 }
 
 static struct worker *worker_new(const char *uid, json *metadata)
 {
-	const char *namespace = json_str(metadata, "namespace");
+	static const struct slot_hooks hooks = { is_done, on_done, on_died };
 	struct worker *w = xcalloc(1, sizeof(*w));
-	w->uid = xstrdup(uid);
 	w->uid_option = xasprintf("--uid=%s", uid);
-	auto_free char *name = xasprintf("%s%s%s", namespace ? namespace : "", namespace ? "/" : "",
-					 json_str_or(metadata, "name", uid));
-	auto_buf struct buf subject = { 0 };
-	text_printable(&subject, name);
-	w->subject = buf_take(&subject);
-	w->slot = (struct slot){ .program = controller->program,
-				 .option = w->uid_option,
-				 .subject = w->subject,
-				 .should_restart = should_restart,
-				 .arg = w };
+	w->slot = (struct slot){ .role = controller->role,
+				 .options = { w->uid_option },
+				 .journal = &w->journal,
+				 .hooks = &hooks };
+	journal_open(&w->journal, uid, metadata);
+	slot_init(&w->slot);
 	map_put(&workers, uid, w);
 	return w;
 }
 
-static void update(const char *uid, json *metadata)
+void workers_restart(struct worker *w, const char *reason)
 {
-	struct worker *w = map_get(&workers, uid);
-	if (stopping || !text_is_name(uid)) {
-		log_write(stopping ? LEVEL_DEBUG : LEVEL_WARN, "no worker is started for UID \"%s\"", uid);
-		return;
-	}
-	bool is_new = !w, was_deleting = w && w->deleting;
-	if (is_new)
-		w = worker_new(uid, metadata);
+	if (w->slot.child.pid)
+		slot_replace(&w->slot, reason);
+	else
+		start(w, reason);
+}
+
+/* What is known of the objects. */
+
+static bool is_deleting(json *metadata)
+{
+	return !metadata || json_str(metadata, "deletionTimestamp");
+}
+
+/* metadata is NULL if the object is gone. May free the worker. */
+static void update(struct worker *w, json *metadata)
+{
+	bool was_deleting = w->deleting;
+	if (metadata && !w->journal.name)
+		journal_open(&w->journal, w->journal.uid, metadata);
 	w->gone = !metadata;
-	w->deleting = w->gone || json_str(metadata, "deletionTimestamp");
+	w->slot.is_urgent = w->deleting = is_deleting(metadata);
 	w->generation = json_int(metadata, "generation", 0);
 
-	if (w->slot.child.pid)
-		send_manifest(w);
-	else if (w->outcome != WORKING)
-		review(w);
-	else if (is_new || w->deleting != was_deleting) /* a deletion does not wait out a back-off */
-		slot_start(&w->slot);
+	send_manifest(w);
+	if (w->outcome != WORKING && !w->slot.child.pid)
+		review(w, true);
+	else if (w->outcome == WORKING && w->deleting != was_deleting) /* a deletion waits out no back-off */
+		start(w, "deleted");
+	else if (w->slot.state == SLOT_EXITED)
+		start(w, w->from_disk ? "found on disk" : "bound to this node");
+}
+
+/* NULL if it is to have no worker. */
+static struct worker *admit(const char *uid, json *metadata, bool deleting)
+{
+	struct worker *w = map_get(&workers, uid);
+	if (w || !is_served(deleting))
+		return w;
+	if (text_is_name(uid))
+		return worker_new(uid, metadata);
+	log_warn("no worker is started for UID \"%s\"", uid);
+	return NULL;
 }
 
 static void on_changed(void *arg, const struct feed_object *object)
 {
 	(void)arg;
 	auto_json json *manifest = feed_parse(object);
-	if (json_key(manifest, "metadata"))
-		update(object->uid, json_key(manifest, "metadata"));
+	json *metadata = json_key(manifest, "metadata");
+	struct worker *w = metadata ? admit(object->uid, metadata, is_deleting(metadata)) : NULL;
+	if (!w)
+		return;
+	/* A process that runs may have concluded from the disk; on_done() sees to that. */
+	w->from_disk &= w->slot.child.pid != 0;
+	update(w, metadata);
 }
 
 static void on_gone(void *arg, const char *uid)
 {
 	(void)arg;
-	if (map_get(&workers, uid))
-		update(uid, NULL);
+	struct worker *w = map_get(&workers, uid);
+	if (w)
+		update(w, NULL);
 }
 
-/* A directory without an object is what a deletion in our absence left. A worker clears it away. */
-static void adopt_orphans(const char *base)
+static void each_directory(const char *base, void (*visit)(const char *uid))
 {
 	auto_free char *path = xasprintf("%s/%s", base, controller->plural);
 	auto_dir DIR *dir = opendir(path);
 	for (const char *uid; dir && (uid = file_next_name(dir));)
-		if (!map_get(&workers, uid) && !map_get(feed_objects(feed), uid))
-			update(uid, NULL);
+		visit(uid);
+}
+
+static bool is_known(const char *uid)
+{
+	return map_get(&workers, uid) || map_get(feed_objects(feed), uid);
+}
+
+/* A directory without an object is what a deletion in our absence left. A worker clears it away. */
+static void adopt_orphan(const char *uid)
+{
+	if (is_known(uid))
+		return;
+	auto_json json *saved = home_load_manifest(controller->plural, uid);
+	struct worker *w = admit(uid, json_key(saved, "metadata"), true);
+	if (w)
+		update(w, NULL);
+}
+
+static void start_from_disk(const char *uid)
+{
+	const struct worker *known = map_get(&workers, uid);
+	if (map_get(feed_objects(feed), uid) || (known && (known->from_disk || known->gone)))
+		return;
+	auto_json json *saved = home_load_manifest(controller->plural, uid);
+	json *metadata = json_key(saved, "metadata");
+	struct worker *w = admit(uid, metadata, is_deleting(metadata));
+	if (!w)
+		return;
+	w->from_disk = true;
+	update(w, metadata);
+}
+
+static void on_no_list(void *unused)
+{
+	(void)unused;
+	log_warn("the API server has sent no list of %s; going on with those %s", controller->plural,
+		 settings.offline_start ? "on disk" : "that ran in this boot");
+	each_directory(settings.run_dir, start_from_disk);
+	if (settings.offline_start)
+		each_directory(settings.state_dir, start_from_disk);
 }
 
 static void on_feed_state(void *arg)
 {
 	(void)arg;
-	if (!feed_is_synced(feed))
+	if (!feed_is_synced(feed)) {
+		/* What ran in this boot has no reason to wait. */
+		each_directory(settings.run_dir, start_from_disk);
 		return;
-	adopt_orphans(settings.state_dir);
-	adopt_orphans(settings.run_dir);
+	}
+	loop_timer_stop(&offline);
+	map_each(&workers, struct worker, w)
+		if (!w->gone && !object_of(w))
+			update(w, NULL);
+	each_directory(settings.state_dir, adopt_orphan);
+	each_directory(settings.run_dir, adopt_orphan);
+	journal_sweep(is_known);
 }
 
-void workers_start(const struct controller *managed)
+void workers_doubt_statuses(void)
+{
+	map_each(&workers, struct worker, w)
+		w->status_is_doubted |= w->outcome == COMPLETED;
+}
+
+void workers_stop(bool deletions_too, const char *reason)
+{
+	service = deletions_too ? SERVE_NONE : SERVE_DELETIONS;
+	map_each(&workers, struct worker, w)
+		if (!is_served(w->deleting))
+			slot_stop(&w->slot, reason);
+}
+
+/* Over an exec of the supervisor. */
+
+json *workers_bequeath(void)
+{
+	json *all = json_new_object();
+	map_each(&workers, const struct worker, w) {
+		json *one = json_put_object(all, w->journal.uid);
+		json_put_str(one, "namespace", w->journal.namespace);
+		json_put_str(one, "name", w->journal.name);
+		json_put(one, "process", slot_describe(&w->slot));
+		json_put_str(one, "report", w->report);
+		json_put_bool(one, "deleting", w->deleting);
+		json_put_bool(one, "removed", w->outcome == REMOVED);
+		if (w->outcome == COMPLETED && !w->from_disk)
+			json_put_int(one, "completedGeneration", w->completed_generation);
+	}
+	return all;
+}
+
+static void inherit(const char *uid, json *one)
+{
+	struct worker *w = admit(uid, one, false);
+	if (!w)
+		return;
+	slot_inherit(&w->slot, json_key(one, "process"));
+	str_set(&w->report, json_str(one, "report"));
+	w->deleting = json_flag(one, "deleting", false);
+	w->completed_generation = json_int(one, "completedGeneration", -1);
+	w->outcome = json_flag(one, "removed", false) ? REMOVED
+		     : w->completed_generation < 0    ? WORKING
+						      : COMPLETED;
+}
+
+void workers_start(const struct controller *managed, json *inherited)
 {
 	static const struct feed_handlers handlers = { on_changed, on_gone, on_feed_state };
 	controller = managed;
 	feed = feed_open(controller->query, &handlers, NULL);
+	loop_timer_in(&offline, OFFLINE_AFTER_MS, on_no_list, NULL);
+	json_each_key(inherited, entry)
+		inherit(entry.key, entry.value);
 }
 
-bool workers_stop(loop_fn *on_stopped)
-{
-	bool running = false;
-	stopping = true;
-	map_each(&workers, struct worker, w)
-		running |= slot_stop(&w->slot, on_stopped);
-	return running;
-}
+/* Messages. */
 
-static void on_up(struct peer *peer)
+void workers_on_up(struct peer *peer)
 {
 	struct worker *w = map_get(&workers, peer_name(peer));
-	if (peer_role(peer) != ROLE_WORKER || !w || peer_pid(peer) != w->slot.child.pid)
-		return;
-	if (w->peer)
-		peer_set_data(w->peer, NULL);
-	w->peer = peer;
-	peer_set_data(peer, w);
-	send_manifest(w);
+	if (w && slot_connect(&w->slot, peer))
+		send_manifest(w);
 }
 
-static void on_message(struct peer *peer, const struct msg *m)
+void workers_on_message(struct slot *slot, const struct msg *m)
 {
-	struct worker *w = peer_data(peer);
-	if (!w || m->type != MSG_WORKER_DONE || peer_pid(peer) != w->slot.child.pid)
-		return;
-	auto_json json *body = msg_json(m);
+	struct worker *w = (struct worker *)slot;
+	auto_json json *body = m->type == MSG_PONG ? NULL : msg_json(m);
 	if (!body)
 		return;
-	w->outcome = json_flag(body, "removed", false) ? REMOVED : COMPLETED;
-	w->completed_generation = json_int(body, "generation", -1);
+	if (m->type == MSG_TRANSITION) {
+		journal_transition(&w->journal, body);
+	} else if (m->type == MSG_REPORT) {
+		str_set(&w->report, m->body);
+		slot_in_charge(slot);
+	} else if (m->type == MSG_WORKER_DONE) {
+		w->outcome = json_flag(body, "removed", false) ? REMOVED : COMPLETED;
+		w->completed_generation = json_int(body, "generation", -1);
+	}
 }
-
-static void on_down(struct peer *peer)
-{
-	struct worker *w = peer_data(peer);
-	if (w)
-		w->peer = NULL;
-}
-
-const struct ipc_handlers workers_ipc = { on_up, on_message, on_down };

@@ -2,23 +2,55 @@
  * workers.h - one worker process per object
  *
  * Follows a query, keeps a worker alive for each UID that it yields, and hands
- * that worker the latest manifest. Knows nothing of any particular kind.
+ * that worker the latest manifest. While no list comes, it goes by the manifests
+ * on disk. Knows nothing of any particular kind.
  */
 #pragma once
 
-#include "proto/ipc.h"
+#include "base/map.h"
+#include "supervisor/slot.h"
 
 struct controller {
-	const char *program; /* the worker */
-	const char *plural;  /* names its directories, as in its struct op_def */
-	const char *query;   /* see feed.h */
+	const char *role;   /* of the worker: "podworker" */
+	const char *plural; /* names its directories, as in its struct op_def */
+	const char *query;  /* see feed.h */
 };
 
-/* The controller is kept. */
-void workers_start(const struct controller *controller);
+/* Others only read it, but for the slot. It may be freed whenever the loop runs. */
+struct worker {
+	struct slot slot;
+	struct journal journal; /* has its names */
+	char *uid_option;
+	char *report; /* the last REPORT's body, or NULL */
 
-/* For ipc_listen(). */
-extern const struct ipc_handlers workers_ipc;
+	/* The object. */
+	int64_t generation;
+	bool deleting, gone;
+	bool from_disk; /* it is to go by the saved manifest until a list comes */
+	unsigned deletion_strikes;
 
-/* Stop every worker and start no more. True while some still run; on_stopped is called as each ends. */
-bool workers_stop(loop_fn *on_stopped);
+	/* What the last process said before it left. */
+	enum outcome { WORKING, COMPLETED, REMOVED } outcome;
+	int64_t completed_generation;
+	bool status_is_doubted; /* the patcher may not know it */
+};
+
+/* The controller is kept. `inherited` is what workers_bequeath() gave before an exec, or NULL. */
+void workers_start(const struct controller *controller, json *inherited);
+json *workers_bequeath(void);
+
+/* Every struct worker, by UID. */
+const struct map *workers_all(void);
+
+/* Replace its process, or run one if it has completed. */
+void workers_restart(struct worker *w, const char *reason);
+
+/* The patcher is new: a worker that has completed runs again when its object next changes. */
+void workers_doubt_statuses(void);
+
+/* Stop the workers and start no more; but for those of objects that are deleted, unless `deletions_too`. */
+void workers_stop(bool deletions_too, const char *reason);
+
+/* For peers that are workers. */
+void workers_on_up(struct peer *peer);
+void workers_on_message(struct slot *slot, const struct msg *m);

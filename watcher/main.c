@@ -31,7 +31,8 @@ int main(int argc, char **argv)
 	if (kubeconfig)
 		return check(kubeconfig);
 
-	role_start(argv, "watcher", ROLE_WATCHER, "watcher");
+	static const struct role_hooks hooks = { .pinged = subscriptions_describe };
+	role_start(argv, "watcher", ROLE_WATCHER, "watcher", &hooks);
 	struct err e;
 	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||
 	    ipc_listen(&subscriptions_handlers, &e) < 0)

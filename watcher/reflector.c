@@ -148,6 +148,7 @@ static bool on_line(void *arg, struct span line, bool truncated)
 static void on_watch_data(void *arg, const char *data, size_t len)
 {
 	struct reflector *r = arg;
+	r->heard_ms = clock_ms();
 	splitter_feed_lines(&r->splitter, data, len);
 }
 
@@ -211,6 +212,7 @@ static void on_page_data(void *arg, const char *data, size_t len)
 static void finish_list(struct reflector *r, json *envelope, const char *version)
 {
 	str_set(&r->version, version);
+	r->heard_ms = clock_ms();
 	r->just_listed = true;
 	r->unpaged = false;
 	objects_list_commit(r->objects, envelope);
@@ -277,6 +279,11 @@ void reflector_hurry(struct reflector *r)
 		return;
 	r->backoff = (struct backoff){ 0 };
 	loop_timer_in(&r->retry, 0, attempt, r);
+}
+
+bool reflector_is_failing(const struct reflector *r)
+{
+	return r->backoff.failures && !rest_is_accepted(r->call);
 }
 
 void reflector_stop(struct reflector *r)

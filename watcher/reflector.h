@@ -25,6 +25,7 @@ struct reflector {
 	bool unpaged;     /* paging was too slow last time */
 	bool forbidden;   /* the last attempt got 403 */
 	int64_t started_ms;
+	int64_t heard_ms; /* when a list, an event or a bookmark last came; else 0 */
 	struct rest_call *call;
 	struct splitter splitter;
 	struct loop_timer retry;
@@ -36,5 +37,8 @@ void reflector_start(struct reflector *r);
 
 /* There is reason to think that access was granted: if it waits after a 403, try again now. */
 void reflector_hurry(struct reflector *r);
+
+/* Whether the last list or watch has failed, and none has been accepted since. */
+bool reflector_is_failing(const struct reflector *r);
 
 void reflector_stop(struct reflector *r);

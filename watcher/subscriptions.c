@@ -161,4 +161,18 @@ static void on_down(struct peer *peer)
 	free(peer_data(peer));
 }
 
+void subscriptions_describe(const char *query, json *pong)
+{
+	const struct topic *asked = map_get(&topics, query);
+	int64_t failing = 0;
+	map_each(&topics, const struct topic, topic)
+		failing += !LIST_EMPTY(&topic->subscriptions) && reflector_is_failing(&topic->reflector);
+	json_put_str(pong, "apiError", rest_trouble());
+	json *watch = json_put_object(pong, "watch");
+	json_put_int(watch, "count", (int64_t)map_count(&topics));
+	json_put_int(watch, "failing", failing);
+	json_put_bool(watch, "synced", asked && asked->listed && !reflector_is_failing(&asked->reflector));
+	json_put_age(watch, "ageSeconds", asked ? asked->reflector.heard_ms : 0);
+}
+
 const struct ipc_handlers subscriptions_handlers = { .up = on_up, .message = on_message, .down = on_down };

@@ -10,3 +10,6 @@
 #include "proto/ipc.h"
 
 extern const struct ipc_handlers subscriptions_handlers;
+
+/* Add to a PONG how the watches do, and above all the one for `query`. */
+void subscriptions_describe(const char *query, json *pong);

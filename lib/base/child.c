@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -199,6 +200,11 @@ char *child_sibling(const char *name)
 	ssize_t len = readlink("/proc/self/exe", own, sizeof(own) - 1);
 	own[len < 0 ? 0 : len] = '\0';
 	return xasprintf("%s/%s", dirname(own), name);
+}
+
+const char *child_invoked_as(void)
+{
+	return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 char *child_find(const char *name, const char *directories)

@@ -69,5 +69,8 @@ int child_code(int wait_status);
 /* The path of a program beside our own executable, for the caller to free. */
 char *child_sibling(const char *name);
 
+/* The file by which we were executed. Unlike /proc/self/exe, it leads to whatever is installed now. */
+const char *child_invoked_as(void);
+
 /* The first executable of that name in a colon-separated list of directories, to free; or NULL. */
 char *child_find(const char *name, const char *directories);

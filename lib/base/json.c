@@ -284,6 +284,21 @@ void json_put_time(json *object, const char *key, int64_t wall_s)
 	json_put_str(object, key, clock_format(wall_s * NS_PER_SECOND, 0).text);
 }
 
+void json_put_str_or_null(json *object, const char *key, const char *text)
+{
+	json_put(object, key, text ? json_new_str(text) : NULL);
+}
+
+void json_put_int_or_null(json *object, const char *key, int64_t number)
+{
+	json_put(object, key, number ? json_object_new_int64(number) : NULL);
+}
+
+void json_put_age(json *object, const char *key, int64_t since_ms)
+{
+	json_put(object, key, since_ms ? json_object_new_int64((clock_ms() - since_ms) / 1000) : NULL);
+}
+
 void json_push_str(json *array, const char *text)
 {
 	json_push(array, json_new_str(text));

@@ -88,10 +88,16 @@ json *json_put_array(json *object, const char *key);
 void json_put_str(json *object, const char *key, const char *text);
 void json_share(json *object, const char *key, json *value);
 
+/* These always put the key: null stands for NULL, and for 0. */
+void json_put_str_or_null(json *object, const char *key, const char *text);
+void json_put_int_or_null(json *object, const char *key, int64_t number);
+
 void json_put_format(json *object, const char *key, const char *format, ...) PRINTF(3, 4);
 void json_put_int(json *object, const char *key, int64_t number);
 void json_put_bool(json *object, const char *key, bool truth);
 void json_put_time(json *object, const char *key, int64_t wall_s); /* as a Kubernetes Time */
+/* The whole seconds since a moment on clock_ms(); null if that is 0. */
+void json_put_age(json *object, const char *key, int64_t since_ms);
 void json_push_str(json *array, const char *text);
 
 struct json_cursor {

@@ -62,7 +62,8 @@ static struct {
 	int64_t silence_ms;
 	struct link first_link;
 	bool multiplexes;
-	bool outage_logged;
+	char *trouble;
+	bool has_answered, outage_logged;
 	int64_t next_complaint_ms;
 } self;
 
@@ -109,6 +110,16 @@ void rest_cancel(struct rest_call **slot)
 {
 	if (*slot)
 		call_free(TAKE(*slot));
+}
+
+bool rest_is_accepted(const struct rest_call *call)
+{
+	return call && is_success(call->code);
+}
+
+const char *rest_trouble(void)
+{
+	return self.trouble || self.has_answered ? self.trouble : "it has not answered yet";
 }
 
 static json *parse_status(const struct buf *body)
@@ -170,6 +181,7 @@ static void finish(struct rest_call *call, const char *failure)
 
 static void note_outage(const char *cause)
 {
+	str_set(&self.trouble, cause);
 	if (!log_is_due(&self.next_complaint_ms))
 		return;
 	log_warn("cannot reach the API server at %s, and will keep trying: %s", self.server.address, cause);
@@ -260,6 +272,8 @@ static void note_answer(struct rest_call *call)
 	call->retry_after_ms = SECONDS(MIN(MAX(retry_after_s, 0), REST_RETRY_AFTER_MAX_S));
 	self.multiplexes = version == CURL_HTTP_VERSION_2_0;
 	call->may_be_quiet = self.multiplexes && call->on_data && call->end_ms != INT64_MAX;
+	self.has_answered = true;
+	str_set(&self.trouble, code == 401 ? "it does not accept the node's credentials (HTTP 401)" : NULL);
 	if (code == 401)
 		rest_server_doubt_token(&self.server);
 	if (TAKE_LEAVING(self.outage_logged, false))

@@ -54,6 +54,12 @@ void rest_start(struct rest_call **slot, const struct rest_request *request);
 /* No more callbacks come. An empty slot is fine. */
 void rest_cancel(struct rest_call **slot);
 
+/* Whether the server has begun a successful answer to this call, which may be NULL. */
+bool rest_is_accepted(const struct rest_call *call);
+
+/* What stood in the way of the last try to reach the server, or NULL. */
+const char *rest_trouble(void);
+
 /* How long a new stream may stay quiet without being taken for dead; INT64_MAX on HTTP/2. */
 int64_t rest_quiet_limit_ms(void);
 

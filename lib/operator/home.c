@@ -12,17 +12,19 @@
 #define SYNC_DELAY_MS SECONDS(5)
 
 static struct {
-	const char *uid, *subject;
+	const char *plural, *uid, *subject;
 	char *state_dir, *run_dir;
 	int lock;
 	char *data; /* the operator's record as last saved */
 	bool data_is_durable;
+	int64_t completed;   /* as saved */
 	bool is_established; /* its files have reached the disk once */
 	struct loop_timer sync;
-} home = { .lock = -1 };
+} home = { .lock = -1, .completed = -1 };
 
 void home_init(const char *plural, const char *uid, const char *subject)
 {
+	home.plural = plural;
 	home.uid = uid;
 	home.subject = subject;
 	home.state_dir = xasprintf("%s/%s/%s", settings.state_dir, plural, uid);
@@ -101,9 +103,9 @@ enum file_manner op_disk_manner(void)
 	return FILE_ATOMIC;
 }
 
-static int load(const char *name, json **out, struct err *e)
+static int load(const char *plural, const char *uid, const char *name, json **out, struct err *e)
 {
-	auto_free char *path = xasprintf("%s/%s", home.state_dir, name);
+	auto_free char *path = xasprintf("%s/%s/%s/%s", settings.state_dir, plural, uid, name);
 	auto_json json *content = NULL;
 	int r = json_load(AT_FDCWD, path, &content, e);
 	if (r < 0)
@@ -129,11 +131,16 @@ static int save(const char *name, const char *members, enum file_manner manner, 
 int home_load(struct home_record *record, struct err *e)
 {
 	auto_json json *saved = NULL;
-	int r = load("record.json", &saved, e);
+	int r = load(home.plural, home.uid, "record.json", &saved, e);
 	*record = (struct home_record){ .data = json_object_get(json_key(saved, "data")),
+					.status = json_object_get(json_key(saved, "status")),
 					.completed = json_int(saved, "completed", -1),
 					.failed = json_flag(saved, "failed", false) };
 	str_set(&home.data, record->data ? json_text(record->data) : NULL);
+	home.is_established = r == 0;
+	home.completed = record->completed;
+	if (r == 0) /* a predecessor may have died before it synced */
+		sync_later();
 	return r == -ENOENT ? 0 : r;
 }
 
@@ -147,33 +154,54 @@ int op_save(json *record, bool survive_power_loss, struct err *e)
 	int r = save("record.json", members, survive_power_loss ? FILE_DURABLE : manner, e);
 	if (r == 0) {
 		str_set(&home.data, text);
+		home.completed = -1;
 		home.data_is_durable = survive_power_loss || manner == FILE_DURABLE;
 	}
 	return r;
 }
 
-int home_save_completed(int64_t generation, bool failed, struct err *e)
+int home_save_completed(int64_t generation, bool failed, const char *status, struct err *e)
 {
-	auto_free char *members =
-		xasprintf("\"completed\":%lld,\"failed\":%s,\"data\":%s", (long long)generation,
-			  failed ? "true" : "false", home.data ? home.data : "null");
+	if (generation == home.completed)
+		return 0;
+	auto_free char *members = xasprintf("\"completed\":%lld,\"failed\":%s,\"status\":%s,\"data\":%s",
+					    (long long)generation, failed ? "true" : "false",
+					    status ? status : "null", home.data ? home.data : "null");
 	return save("record.json", members, FILE_DURABLE, e);
+}
+
+bool home_manifests_agree(json *a, json *b)
+{
+	static const char *const parts[] = { "metadata.name", "metadata.generation", "metadata.labels",
+					     "metadata.annotations", "metadata.deletionTimestamp" };
+	for (size_t i = 0; i < COUNT(parts); i++)
+		if (!json_object_equal(json_at(a, parts[i]), json_at(b, parts[i])))
+			return false;
+	return true;
 }
 
 int home_save_manifest(json *manifest, struct err *e)
 {
+	auto_json json *saved = home_load_manifest(home.plural, home.uid);
+	if (home_manifests_agree(saved, manifest))
+		return 0;
 	auto_free char *members = xasprintf("\"manifest\":%s", json_text(manifest));
-	return save("manifest.json", members, FILE_ATOMIC, e);
+	int r = save("manifest.json", members, op_disk_manner(), e);
+	auto_free char *path = xasprintf("%s/manifest.json", home.state_dir);
+	if (r < 0 && op_is_deleting()) /* the older one would start it again */
+		unlink(path);
+	return r;
 }
 
-json *home_load_manifest(void)
+json *home_load_manifest(const char *plural, const char *uid)
 {
 	auto_json json *saved = NULL;
 	struct err e;
-	if (load("manifest.json", &saved, &e) == 0 && json_str_is(saved, "manifest.metadata.uid", home.uid))
+	if (load(plural, uid, "manifest.json", &saved, &e) == 0 &&
+	    json_str_is(saved, "manifest.metadata.uid", uid))
 		return json_object_get(json_key(saved, "manifest"));
 	json *bare = json_new_object();
-	json_put_str(json_put_object(bare, "metadata"), "uid", home.uid);
+	json_put_str(json_put_object(bare, "metadata"), "uid", uid);
 	return bare;
 }
 

@@ -1,8 +1,8 @@
 /*
- * home.h - what the runtime keeps on disk for one object; private to it
+ * home.h - what the runtime keeps on disk for one object; for it and the supervisor
  *
  *	<run dir>/<plural>/<uid>/                 locked by the worker and its jobs
- *	<state dir>/<plural>/<uid>/record.json    {version, completed?, failed?, data}
+ *	<state dir>/<plural>/<uid>/record.json    {version, completed?, failed?, status?, data}
  *	<state dir>/<plural>/<uid>/manifest.json  {version, manifest}
  */
 #pragma once
@@ -13,6 +13,7 @@
 
 struct home_record {
 	json *data;        /* the operator's; may be NULL */
+	json *status;      /* the last, of a machine that has completed; may be NULL */
 	int64_t completed; /* the generation at which the machine completed, or -1 */
 	bool failed;
 };
@@ -31,11 +32,16 @@ int home_lock_fd(void);
  */
 int home_load(struct home_record *record, struct err *e);
 
-/* Note in the record, for good, that the machine has completed. */
-int home_save_completed(int64_t generation, bool failed, struct err *e);
+/* Note in the record, for good, that the machine has completed. status is JSON text, or NULL. */
+int home_save_completed(int64_t generation, bool failed, const char *status, struct err *e);
 
+/* Whether two manifests are alike in all that an object needs to run. Either may be NULL. */
+bool home_manifests_agree(json *a, json *b);
+
+/* Writes nothing if the saved one agrees. */
 int home_save_manifest(json *manifest, struct err *e);
-/* The saved manifest, else one with nothing but the UID. */
-json *home_load_manifest(void);
+
+/* Any object's saved manifest, else one with nothing but the UID. Needs no home_init(). */
+json *home_load_manifest(const char *plural, const char *uid);
 
 int home_remove(struct err *e);

@@ -144,6 +144,7 @@ static int run(const struct job_def *def, json *output, struct err *e)
 	fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
 	signal(SIGALRM, on_overdue);
 	alarm(def->limit_s);
+	child_resist_stop(settings.hang_timeout_ms / 3);
 	int r = def->run(input, output, e);
 	alarm(0);
 	return r;

@@ -34,6 +34,22 @@ int machine_check(const struct op_def *def, struct err *e)
 	return 0;
 }
 
+json *machine_graph(const struct op_def *def)
+{
+	json *graph = json_new_object();
+	json_put_str(graph, "initial", def->states[def->initial].name);
+	json_put_str(graph, "deleted", def->states[def->deleted].name);
+	for (const struct op_state *state = def->states; state < def->states + def->state_count; state++) {
+		json *entry = json_push(json_put_array(graph, "states"), json_new_object());
+		json_put_str(entry, "name", state->name);
+		json *next = json_put_array(entry, "next");
+		for (int i = 0; i < def->state_count; i++)
+			if (state->next & OP_TO(i))
+				json_push_str(next, def->states[i].name);
+	}
+	return graph;
+}
+
 static void enter(struct machine *m, int state)
 {
 	m->stage = MACHINE_STEPPING;

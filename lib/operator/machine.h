@@ -39,6 +39,9 @@ struct machine {
 /* Is the table whole, and every state reachable? */
 int machine_check(const struct op_def *def, struct err *e);
 
+/* The table as {initial, deleted, states: [{name, next: [name]}]}, a new value. */
+json *machine_graph(const struct op_def *def);
+
 /* Go as far as is possible now. `deleting` takes effect once, and cannot be taken back. */
 void machine_run(struct machine *m, bool deleting, int64_t now_ms);
 

@@ -15,6 +15,12 @@
  * A worker may be killed at any moment. Its successor gets what was last given
  * to op_save() and starts at 1, so a state must look at what is already done.
  * No step or hook may block; job.h is for work that does.
+ *
+ * While the API server is away, a worker may be given the manifest that it last
+ * saved, whose status is stale. It runs only if its record is whole.
+ *
+ * If workers keep crashing during a deletion, one is started to salvage: it gets
+ * no record and no spec, and must clear away whatever it finds.
  */
 #pragma once
 
@@ -51,6 +57,10 @@ struct op_def {
 
 	/* The rest is optional. */
 	void (*on_manifest)(void *data);
+	/* Called a few times a minute, when the process is awake anyway. */
+	void (*on_ping)(void *data);
+	/* Add what podvisorctl should show. Called after each round of steps, so it must be quick. */
+	void (*describe)(void *data, json *detail);
 	/*
 	 * Hooks return 0, OP_WAIT or -errno. A failure is reported and retried with
 	 * back-off. The object is deleted even while its deregistration fails.
@@ -71,6 +81,13 @@ int op_main(char **argv, const struct op_def *def);
 json *op_manifest(void);
 bool op_is_gone(void);
 bool op_is_deleting(void);
+bool op_is_salvaging(void);
+
+/* For a step to return: `next`, with a reason for podvisorctl. The text must last. */
+int op_because(int next, const char *reason);
+
+/* Tell podvisorctl that a container has changed its state. */
+void op_transition(const char *container, const char *from, const char *to, const char *reason);
 
 /* Have the step called again soon. The argument is ignored: this fits wherever a loop_fn is wanted. */
 void op_wake(void *unused);

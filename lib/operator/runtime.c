@@ -1,20 +1,23 @@
 /*
  * runtime.c - a worker process: joins the machine to the supervisor, the patcher and the disk
  */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/api_path.h"
+#include "operator/account.h"
 #include "operator/home.h"
 #include "operator/machine.h"
 #include "proto/ipc.h"
 #include "proto/role.h"
 #include "proto/writes.h"
 
-/* How long the last Events may hold up the exit. */
-#define EVENTS_FLUSH_MS 500
+/* How long handing the last status and Events to the patcher may hold up the exit. */
+#define FLUSH_MS 500
+#define COMPLETED "Completed"
 
 static struct {
 	struct machine machine;
@@ -22,12 +25,16 @@ static struct {
 	struct loop_timer wake;
 
 	json *manifest;
-	bool gone, manifest_is_new;
-	int64_t saved_generation, completed_generation;
+	bool gone, manifest_is_new, manifest_is_unsaved;
+	bool offline; /* the manifest is the saved one */
+	int64_t completed_generation;
 
 	bool locked, created, status_is_due, leaving, done;
+	bool salvaging;
+	bool resuming;      /* it passes through states that a predecessor has been in */
+	const char *reason; /* for the next state */
 	struct backoff lock_backoff;
-} op = { .saved_generation = -1, .completed_generation = -1 };
+} op = { .completed_generation = -1 };
 
 static void advance(void *unused);
 
@@ -44,6 +51,17 @@ bool op_is_gone(void)
 bool op_is_deleting(void)
 {
 	return op.gone || json_str(op.manifest, "metadata.deletionTimestamp");
+}
+
+bool op_is_salvaging(void)
+{
+	return op.salvaging;
+}
+
+int op_because(int next, const char *reason)
+{
+	op.reason = reason;
+	return next;
 }
 
 void op_wake_at(int64_t due_ms)
@@ -75,17 +93,9 @@ void op_event(bool warning, const char *field_path, const char *reason, const ch
 	auto_free char *message = xvasprintf(format, args);
 	va_end(args);
 	log_write(warning ? LEVEL_WARN : LEVEL_DEBUG, "%s: %s", reason, message);
-	if (!json_str(op.manifest, "metadata.name"))
-		return;
-
-	auto_json json *involved = json_new_object();
-	json_share(involved, "apiVersion", json_key(op.manifest, "apiVersion"));
-	json_share(involved, "kind", json_key(op.manifest, "kind"));
-	json_share(involved, "namespace", json_at(op.manifest, "metadata.namespace"));
-	json_share(involved, "name", json_at(op.manifest, "metadata.name"));
-	json_put_str(involved, "uid", op_uid());
-	json_put_str(involved, "fieldPath", field_path);
-	writes_event(involved, warning, reason, message);
+	if (warning)
+		account_warning(reason, message);
+	writes_object_event(op.manifest, field_path, warning, reason, message);
 }
 
 /* What the machine asks for. */
@@ -100,7 +110,10 @@ static void publish(json *status)
 
 static void on_entered(const struct op_state *state)
 {
+	const char *reason = TAKE(op.reason);
 	log_debug("state %s", state->name);
+	if (!op.resuming)
+		account_state(state->name, reason);
 	op.completed_generation = -1;
 	op.status_is_due = false;
 	if (state->status)
@@ -110,6 +123,7 @@ static void on_entered(const struct op_state *state)
 static void on_failed(const char *message)
 {
 	const struct op_def *def = op.machine.def;
+	account_state(COMPLETED, message);
 	op_event(true, NULL, "Failed", "%s", message);
 	publish(def->failed_status ? def->failed_status(op.machine.data, message) : NULL);
 }
@@ -139,24 +153,33 @@ static void say_done(void *unused)
 	ipc_flush(op.supervisor, quit, NULL);
 }
 
-static void leave(void)
+static void leave(loop_fn *last)
 {
 	op.leaving = true;
-	loop_timer_in(&op.wake, EVENTS_FLUSH_MS, say_done, NULL);
-	writes_flush(say_done, NULL);
+	loop_timer_in(&op.wake, FLUSH_MS, last, NULL);
+	writes_flush(last, NULL);
+}
+
+static void on_terminate(void *unused)
+{
+	if (!op.manifest)
+		quit(unused);
+	else if (!op.leaving)
+		leave(quit);
 }
 
 static void conclude(void)
 {
 	if (op.completed_generation < 0)
 		op.completed_generation = generation();
-	if (!writes_status_landed())
+	/* The supervisor calls us again when the server is back. */
+	if (!writes_status_landed() && !op.offline)
 		return;
 	struct err e;
-	if (home_save_completed(op.completed_generation, op.machine.failed, &e) < 0)
+	if (home_save_completed(op.completed_generation, op.machine.failed, writes_last_status(), &e) < 0)
 		log_warn("%s", e.text);
 	log_info("completed");
-	leave();
+	leave(say_done);
 }
 
 /* The record stays until the object has gone: a successor would need it to say how things ended. */
@@ -170,7 +193,7 @@ static void finish(void)
 	if (home_remove(&e) < 0)
 		log_warn("%s", e.text);
 	log_info("deleted");
-	leave();
+	leave(say_done);
 }
 
 /* The way in. */
@@ -187,37 +210,75 @@ static bool take_lock(void)
 	return op.locked = r == 0;
 }
 
-static void create(void)
+static bool create(void)
 {
-	struct home_record record;
-	struct err e;
-	int r = home_load(&record, &e);
+	static bool has_complained;
+	struct home_record record = { .completed = -1 };
+	struct err e = { "nothing is saved of it" };
+	int r = op.salvaging ? 0 : home_load(&record, &e);
+	auto_json json *data = record.data;
+	auto_json json *status = record.status;
 	if (r == -EPROTO)
 		log_fatal("%s", e.text);
+	/* Only the server could tell what has run already. */
+	if (op.offline && !op_is_deleting() && (!data || !json_str(op.manifest, "metadata.name"))) {
+		if (!TAKE_LEAVING(has_complained, true))
+			op_event(true, NULL, "WaitingForAPIServer", "Cannot go on from what is on disk: %s",
+				 data ? "manifest.json is missing or damaged" : e.text);
+		return false;
+	}
 	if (r < 0)
 		op_event(true, NULL, "RecordLost", "Going on without the saved state: %s", e.text);
 
-	op.created = true;
-	op.machine.data = op.machine.def->create(record.data);
-	json_release(&record.data);
+	op.resuming = data;
+	op.machine.data = op.machine.def->create(data);
 	if (record.failed || record.completed == generation()) {
 		op.machine.stage = MACHINE_COMPLETED;
 		op.machine.failed = record.failed;
+		if (!op_is_deleting()) /* the patcher may be a new one, which must know what to defend */
+			publish(TAKE(status));
+	} else if (!op.resuming && !op_is_deleting()) {
+		account_state(op.machine.def->states[op.machine.def->initial].name, "new on this node");
 	}
+	return true;
 }
 
 static void digest_manifest(void)
 {
+	static int64_t next_complaint;
 	struct err e;
 	op.manifest_is_new = false;
-	if (!op_is_deleting() && generation() != op.saved_generation) {
-		if (home_save_manifest(op.manifest, &e) == 0)
-			op.saved_generation = generation();
-		else
-			log_warn("%s", e.text);
-	}
+	if (op.manifest_is_unsaved && home_save_manifest(op.manifest, &e) == 0)
+		op.manifest_is_unsaved = false;
+	else if (op.manifest_is_unsaved && log_is_due(&next_complaint))
+		op_event(true, NULL, "FailedSave", "%s", e.text);
 	if (op.machine.data && op.machine.def->on_manifest)
 		op.machine.def->on_manifest(op.machine.data);
+}
+
+static void run_machine(void)
+{
+	struct machine *m = &op.machine;
+	if (op_is_deleting() && !m->deleting)
+		op.reason = op.salvaging ? "deleted, and its workers kept crashing"
+			    : op.gone    ? "deleted without grace"
+					 : "deleted";
+	machine_run(m, op_is_deleting(), clock_ms());
+	const struct op_state *state =
+		&m->def->states[m->stage == MACHINE_REGISTERING ? m->def->initial : m->state];
+	if (op.status_is_due && state->status)
+		publish(state->status(m->data));
+	if (TAKE_LEAVING(op.resuming, false))
+		account_state(m->stage == MACHINE_COMPLETED ? COMPLETED : state->name,
+			      !m->deleting ? "resumed" : "deleted");
+}
+
+static void report(void)
+{
+	json *detail = json_new_object();
+	if (op.machine.data && op.machine.def->describe)
+		op.machine.def->describe(op.machine.data, detail);
+	account_report(detail);
 }
 
 static void advance(void *unused)
@@ -226,16 +287,12 @@ static void advance(void *unused)
 	struct machine *m = &op.machine;
 	if (!op.manifest || !take_lock())
 		return;
-	if (!op.created)
-		create();
-	if (op.manifest_is_new)
+	op.created = op.created || create();
+	if (op.created && op.manifest_is_new)
 		digest_manifest();
-
-	machine_run(m, op_is_deleting(), clock_ms());
-	const struct op_state *state =
-		&m->def->states[m->stage == MACHINE_REGISTERING ? m->def->initial : m->state];
-	if (op.status_is_due && state->status)
-		publish(state->status(m->data));
+	if (op.created)
+		run_machine();
+	report();
 
 	if (machine_may_let_go(m) && !op.gone)
 		writes_delete();
@@ -259,44 +316,94 @@ static void bind_writes(const char *query)
 	writes_bind(op_uid(), path, query, on_write_landed, NULL);
 }
 
+/* Whatever made the other workers crash may be in any part that is not needed. */
+static json *strip(json *manifest)
+{
+	static const char *const kept[] = { "apiVersion", "kind", "metadata" };
+	json *stripped = json_new_object();
+	for (size_t i = 0; i < COUNT(kept); i++)
+		json_share(stripped, kept[i], json_key(manifest, kept[i]));
+	json_share(json_put_object(stripped, "status"), "phase", json_at(manifest, "status.phase"));
+	return stripped;
+}
+
+/* So that what is saved never starts again. */
+static json *marked_as_deleted(json *manifest)
+{
+	json *marked = json_copy(manifest), *metadata = json_key(marked, "metadata");
+	if (!json_key(metadata, "deletionTimestamp"))
+		json_put_time(metadata, "deletionTimestamp", clock_wall_s());
+	return marked;
+}
+
+static json *manifest_in(const struct msg *m)
+{
+	if (m->len)
+		return msg_json(m);
+	auto_json json *known = op.manifest ? json_object_get(op.manifest)
+					    : home_load_manifest(op.machine.def->plural, op_uid());
+	return m->type == MSG_OFFLINE ? TAKE(known) : marked_as_deleted(known);
+}
+
 static void on_message(struct peer *peer, const struct msg *m)
 {
 	(void)peer;
-	if (m->type != MSG_MANIFEST)
+	if (m->type != MSG_MANIFEST && (m->type != MSG_OFFLINE || op.manifest))
 		return;
-	if (m->len) {
-		auto_json json *manifest = msg_json(m);
-		if (!json_str_is(manifest, "metadata.uid", op_uid()))
-			return;
-		json_replace(&op.manifest, TAKE(manifest));
-		bind_writes(m->key);
-	} else if (!op.manifest) {
-		op.manifest = home_load_manifest();
-	}
-	op.gone = !m->len;
+	auto_json json *manifest = manifest_in(m);
+	if (!json_str_is(manifest, "metadata.uid", op_uid()))
+		return;
+	bool is_named = json_str(manifest, "metadata.name");
+	op.manifest_is_unsaved |= is_named && !op.salvaging && !home_manifests_agree(op.manifest, manifest);
+	json_replace(&op.manifest, op.salvaging ? strip(manifest) : TAKE(manifest));
+	op.offline = m->type == MSG_OFFLINE;
+	op.gone = !op.offline && !m->len;
 	op.manifest_is_new = true;
+	if (is_named && !op.gone)
+		bind_writes(m->key);
 	op_wake(NULL);
 }
 
 static void on_up(struct peer *peer)
 {
+	account_restate();
 	if (op.done)
 		say_done(peer);
+}
+
+static void on_ping(const char *key, json *pong)
+{
+	(void)key;
+	(void)pong;
+	if (op.manifest_is_unsaved && op.created) {
+		op.manifest_is_new = true;
+		op_wake(NULL);
+	}
+	if (op.machine.data && op.machine.def->on_ping)
+		op.machine.def->on_ping(op.machine.data);
+}
+
+static int print_graph(const struct op_def *def)
+{
+	auto_json json *graph = machine_graph(def);
+	return puts(json_text(graph)) < 0 || fflush(stdout) != 0;
 }
 
 int op_main(char **argv, const struct op_def *def)
 {
 	static const struct machine_effects effects = { on_entered, on_failed, on_hook_failed, op_wake_at };
-	static const struct ipc_handlers on_supervisor = { .up = on_up, .message = on_message };
+	static const struct role_hooks hooks = { on_ping, on_up, on_message, on_terminate };
+	struct err e;
+	if (machine_check(def, &e) < 0)
+		log_fatal("%s", e.text);
+	if (text_equal(argv[1], "--graph"))
+		return print_graph(def);
+
 	const char *uid = role_option(argv, "uid"), *job = role_option(argv, "job");
 	if (job)
 		role_prepare(argv, def->program);
 	else
-		role_start(argv, def->program, ROLE_WORKER, uid);
-
-	struct err e;
-	if (machine_check(def, &e) < 0)
-		log_fatal("%s", e.text);
+		op.supervisor = role_start(argv, def->program, ROLE_WORKER, uid, &hooks);
 	if (!text_is_name(uid))
 		log_fatal("--uid must name the object");
 	char **last = argv;
@@ -307,6 +414,7 @@ int op_main(char **argv, const struct op_def *def)
 		return job_main(def->jobs, job);
 
 	op.machine = (struct machine){ .def = def, .effects = &effects };
-	op.supervisor = ipc_dial(ROLE_SUPERVISOR, &on_supervisor);
+	op.salvaging = text_equal(role_option(argv, "mode"), "salvage");
+	account_start(op.supervisor);
 	return loop_run();
 }

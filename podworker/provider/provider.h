@@ -6,7 +6,7 @@
  *
  * The first four functions run in jobs: they may block, may be killed half way,
  * and must be safe to run again. Removing what does not exist is success, and
- * must work with a pod that has nothing but its UID. The last two run in the
+ * must work with a pod that has nothing but its UID. The others run in the
  * worker, and must be quick.
  */
 #pragma once
@@ -38,6 +38,9 @@ struct provider {
 	/* Kill what is left of an instance and undo prepare(). Its directory is removed afterwards. */
 	int (*remove)(json *pod, const char *id, struct err *e);
 
+	/* Whether a sandbox that was made still stands. Its mounts go with the namespace that they were in.
+	 */
+	bool (*sandbox_is_up)(void);
 	/* Why the keeper's command failed, to free; or NULL. */
 	char *(*start_error)(const char *id);
 	bool (*was_oom_killed)(json *pod, const char *id);

@@ -47,7 +47,7 @@ bool mounts_is_used(json *pod, json *volume)
 	return false;
 }
 
-static int locate(json *volume, char **path, struct err *e)
+int mounts_locate(json *volume, char **path, struct err *e)
 {
 	const struct kind *kind = kind_of(volume);
 	const char *name = json_str(volume, "name"), *host_path = json_str_or(volume, "hostPath.path", NULL);
@@ -87,7 +87,7 @@ static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 static int set_up(json *pod, json *volume, json *payload, bool first, struct err *e)
 {
 	auto_free char *path = NULL;
-	int r = locate(volume, &path, e);
+	int r = mounts_locate(volume, &path, e);
 	if (r == 0 && first)
 		r = make_volume(pod, volume, path, e);
 	return r == 0 && payload ? writer_publish(path, payload, e) : r;
@@ -114,7 +114,7 @@ int mounts_of_container(json *pod, json *container, json *mounts, struct err *e)
 		const char *name = json_str_or(wanted, "name", "");
 		json *volume = json_find(json_at(pod, "spec.volumes"), "name", name);
 		auto_free char *source = NULL;
-		int r = locate(volume, &source, e);
+		int r = mounts_locate(volume, &source, e);
 		/* Without a type nothing is checked, and what is missing becomes a directory. */
 		if (r == 0 && !kind_of(volume) && !json_str_or(volume, "hostPath.type", NULL) &&
 		    access(source, F_OK) < 0)

@@ -11,7 +11,8 @@
 /* How kubelet words it, which people search for. */
 #define MOUNTS_FAILURE "MountVolume.SetUp failed for volume \"%s\""
 
-/* These two do no I/O. */
+/* These three do no I/O. */
+int mounts_locate(json *volume, char **path, struct err *e);
 bool mounts_is_used(json *pod, json *volume);
 bool mounts_has_payload(json *volume);
 

@@ -94,7 +94,7 @@ def test_role_is_replaced(pods, spare, role):
 def test_child_that_keeps_dying_is_started_ever_later(spare):
     for _ in range(5):
         replace(spare, "nodeworker")
-    waits = re.findall(r"nodeworker: killed by signal 9; starting it again in (\d+)", spare.log())
+    waits = re.findall(r"nodeworker: killed by signal 9.*; starting it again in (\d+)", spare.log())
     assert list(map(int, waits)) == [0, 50, 150, 350, 750]
 
 
@@ -236,4 +236,4 @@ def test_workers_and_their_jobs_may_die_at_any_moment(pods, agent):
         assert pod.log() == "out\n"
 
     assert pods.shared_lines("inits") == pods.shared_lines("mains") == names
-    assert re.search(rf"podworker {pods.namespace}/\S+ killed by signal 9", agent.log())
+    assert re.search(rf"{pods.namespace}/\S+ podworker: killed by signal 9", agent.log())

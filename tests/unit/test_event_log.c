@@ -21,8 +21,11 @@ static int add(struct event_log *log, const char *object, const char *type, int 
 
 static void expire_all(struct event_log *log)
 {
+	size_t unsent = map_count(&log->unsent);
+	event_log_expire(log, INT32_MAX);
+	assert_int_equal(map_count(&log->records), unsent);
+	map_clear(&log->unsent, NULL);
 	assert_false(event_log_expire(log, INT32_MAX));
-	assert_int_equal(map_count(&log->unsent), 0);
 }
 
 TEST(every_name_is_a_distinct_dns_subdomain)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/mount.h"
 #include "podworker/paths.h"
 #include "podworker/provider/oci/cgroup.h"
 #include "podworker/provider/oci/cni.h"
@@ -25,6 +26,12 @@ static int oci_sandbox_down(json *pod, struct err *e)
 	r = r < 0 ? r : cni_delete(netns, e);
 	r = r < 0 ? r : sandbox_remove(e);
 	return r < 0 ? r : rootfs_remove(NULL, e);
+}
+
+static bool oci_sandbox_is_up(void)
+{
+	auto_free char *shm = sandbox_shm();
+	return mount_is_point(shm);
 }
 
 static void push_option(json *command, const char *option, const char *dir, const char *name)
@@ -90,6 +97,7 @@ const struct provider oci_provider = {
 	.sandbox_down = oci_sandbox_down,
 	.prepare = oci_prepare,
 	.remove = oci_remove,
+	.sandbox_is_up = oci_sandbox_is_up,
 	.start_error = oci_start_error,
 	.was_oom_killed = cgroup_saw_oom,
 };

@@ -1,0 +1,21 @@
+/*
+ * account.h - what a worker tells the supervisor of itself, for podvisorctl; private to the runtime
+ */
+#pragma once
+
+#include "operator/operator.h"
+#include "proto/ipc.h"
+
+void account_start(struct peer *supervisor);
+
+/* The supervisor has come back: say everything again. */
+void account_restate(void);
+
+/* The machine is in this state. The name must last; reason may be NULL. Says nothing of a repeat. */
+void account_state(const char *name, const char *reason);
+
+/* A warning, shown until the next transition. */
+void account_warning(const char *reason, const char *message);
+
+/* Send the warning and this detail, which is taken over, if either is new. */
+void account_report(json *detail);

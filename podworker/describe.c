@@ -1,0 +1,56 @@
+#include "podworker/describe.h"
+
+#include "base/text.h"
+#include "podworker/anchor.h"
+#include "podworker/pod.h"
+#include "podworker/volume/mounts.h"
+
+static void describe_container(const struct pod *pod, const struct container *c, json *out)
+{
+	static const char *const kinds[] = {
+		[CONTAINER_INIT] = "init", [CONTAINER_SIDECAR] = "sidecar", [CONTAINER_APP] = "app"
+	};
+	bool runs = c->state == CONTAINER_RUNNING;
+	json *ended = runs ? NULL : c->ended;
+	bool backs_off = c->state == CONTAINER_WAITING && c->restart_wait_ms;
+	json_put_str(out, "name", c->name);
+	json_put_str(out, "kind", kinds[c->kind]);
+	json_put_str_or_null(out, "image", json_str(life_spec(&pod->life, c, op_manifest()), "image"));
+	json_put_str(out, "state", container_state_names[c->state]);
+	json_put_str_or_null(out, "reason",
+			     c->obstacle ? c->obstacle
+			     : backs_off ? "CrashLoopBackOff"
+					 : json_str(ended, "reason"));
+	json_put(out, "exitCode", json_object_get(json_key(ended, "exitCode")));
+	json_put_int_or_null(out, "pid", runs ? pod_task(pod, c)->pid : 0);
+	json_put_int(out, "restartCount", life_restart_count(c));
+	json_put_str_or_null(out, "id", json_str(c->facts, "containerID"));
+}
+
+static void describe_volume(const struct pod *pod, json *volume, json *out)
+{
+	auto_free char *path = NULL;
+	struct err e;
+	if (mounts_is_used(op_manifest(), volume))
+		mounts_locate(volume, &path, &e);
+	json_put_str(out, "name", json_str_or(volume, "name", ""));
+	json_put(out, "kind", NULL);
+	json_each_key(volume, field)
+		if (!text_equal(field.key, "name"))
+			json_put_str(out, "kind", field.key);
+	json_put_str_or_null(out, "path", path);
+	json_put_bool(out, "ready", path && pod->has_volumes);
+}
+
+void describe_pod(void *data, json *detail)
+{
+	const struct pod *pod = data;
+	json_put_int_or_null(detail, "keeperPid", anchor_keeper_pid());
+	json *ips = json_put_array(detail, "podIPs");
+	json_each(pod->life.has_sandbox ? pod->life.pod_ips : NULL, ip)
+		json_push(ips, json_object_get(ip));
+	json *containers = json_put_array(detail, "containers"), *volumes = json_put_array(detail, "volumes");
+	life_each(&pod->life, c) describe_container(pod, c, json_push(containers, json_new_object()));
+	json_each(json_at(op_manifest(), "spec.volumes"), volume)
+		describe_volume(pod, volume, json_push(volumes, json_new_object()));
+}

@@ -1,0 +1,80 @@
+#include "supervisor/roles.h"
+
+#include "base/text.h"
+#include "proto/writes.h"
+#include "supervisor/workers.h"
+
+struct role_slot roles[ROLES_COUNT] = {
+	[ROLES_WATCHER] = { .role = ROLE_WATCHER },
+	[ROLES_PATCHER] = { .role = ROLE_PATCHER },
+	[ROLES_NODEWORKER] = { .role = ROLE_NODEWORKER },
+};
+
+static void (*answered)(void);
+
+static void on_died(struct slot *slot, const char *why, bool killed)
+{
+	(void)killed;
+	bool loops = slot_is_crash_looping(slot);
+	auto_free char *message = xasprintf(loops ? "Back-off restarting podvisor's %s, which keeps dying: %s"
+						  : "Restarting podvisor's %s: %s",
+					    slot->role, why);
+	writes_node_event(true, loops ? "RoleBackOff" : "RoleRestarted", message);
+}
+
+void roles_start(const char *query, json *inherited, void (*on_pong)(void))
+{
+	static const struct slot_hooks hooks = { .died = on_died };
+	answered = on_pong;
+	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++) {
+		r->slot = (struct slot){
+			.role = role_name(r->role), .ping_key = query, .is_urgent = true, .hooks = &hooks
+		};
+		slot_init(&r->slot);
+		slot_inherit(&r->slot, json_find(inherited, "role", r->slot.role));
+		slot_start(&r->slot, "podvisor starts");
+	}
+}
+
+struct slot *roles_find(const char *name)
+{
+	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++)
+		if (text_equal(r->slot.role, name))
+			return &r->slot;
+	return NULL;
+}
+
+json *roles_describe(void)
+{
+	json *all = json_new_array();
+	for (const struct role_slot *r = roles; r < roles + ROLES_COUNT; r++)
+		json_push(all, slot_describe(&r->slot));
+	return all;
+}
+
+void roles_ask(void)
+{
+	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++) {
+		json_release(&r->pong);
+		slot_ping(&r->slot);
+	}
+}
+
+void roles_on_up(struct peer *peer)
+{
+	struct slot *slot = roles_find(role_name(peer_role(peer)));
+	if (!slot || !slot_connect(slot, peer))
+		return;
+	slot_in_charge(slot);
+	slot_ping(slot);
+	if (peer_role(peer) == ROLE_PATCHER)
+		workers_doubt_statuses();
+}
+
+void roles_on_message(struct slot *slot, const struct msg *m)
+{
+	if (m->type != MSG_PONG)
+		return;
+	json_replace(&((struct role_slot *)slot)->pong, msg_json(m));
+	answered();
+}

@@ -1,0 +1,34 @@
+/*
+ * roles.h - the processes of which a node has one each
+ */
+#pragma once
+
+#include "supervisor/slot.h"
+
+/* In the order in which they start: each may need those before it. */
+enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_COUNT };
+
+extern struct role_slot {
+	struct slot slot;
+	enum role role;
+	json *pong; /* its answer since roles_ask(), or NULL */
+} roles[ROLES_COUNT];
+
+/*
+ * `query` finds the objects that have workers. `inherited` is what roles_describe()
+ * gave before an exec, or NULL. on_pong is called after each answer.
+ */
+void roles_start(const char *query, json *inherited, void (*on_pong)(void));
+
+/* NULL if there is no such role. */
+struct slot *roles_find(const char *name);
+
+/* A new array of each one's Process. */
+json *roles_describe(void);
+
+/* Forget their answers, and ask for new ones. */
+void roles_ask(void);
+
+/* For peers that are neither workers nor podvisorctl. */
+void roles_on_up(struct peer *peer);
+void roles_on_message(struct slot *slot, const struct msg *m);
