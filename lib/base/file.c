@@ -146,8 +146,9 @@ int file_make_dirs(int dirfd, const char *path, mode_t mode, struct err *e)
 		if (*end != '/' || end == partial)
 			continue;
 		*end = '\0';
-		if (mkdirat(dirfd, partial, mode) == 0 || errno == EEXIST)
-			errno = ENOENT;
+		if (mkdirat(dirfd, partial, mode) < 0 && errno != EEXIST)
+			return err_set(e, -errno, "create directory %s", partial);
+		errno = ENOENT;
 		*end = '/';
 	}
 	struct stat st;
