@@ -102,6 +102,14 @@ def new_agent(
             api.delete(spare.node_path)
 
 
+@pytest.fixture
+def spare(new_agent: Callable[[], Agent]) -> Agent:
+    """A spare node that has been started as usual."""
+    started = new_agent()
+    started.start()
+    return started
+
+
 def _is_exclusive(request: pytest.FixtureRequest) -> bool:
     return bool(request.node.get_closest_marker("exclusive"))
 

@@ -1,68 +1,24 @@
 """The supervisor starts again any child that dies, and the pods go on."""
 
-import contextlib
 import os
 import random
 import re
-import shutil
 import signal
 import subprocess
 
 import pytest
 
-from demo import control_plane, tools
-from demo.api import condition
+from demo import control_plane
 from demo.wait import wait_for
 from harness import leftovers
+from harness.disturb import EXITS_7, assert_undisturbed, kill, replace, wait_for_a_status
 from harness.pod import FINAL_PHASES, container_status, state
 from harness.pods import IDLE, container, until_released
-
-EXITS_7 = f"echo run >>/shared/runs; echo before; {until_released('go')}; echo after; exit 7"
-
-
-@pytest.fixture
-def spare(new_agent):
-    agent = new_agent()
-    agent.start()
-    return agent
-
-
-def kill(process):
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(process.pid, signal.SIGKILL)
-
-
-def replace(agent, role, uid=""):
-    """Kills the process, and returns its successor."""
-    victim = agent.process(role, uid)
-    kill(victim)
-    return agent.process(role, uid, other_than=victim.pid)
-
-
-def assert_undisturbed(pod, before):
-    """From `before` on, no version of the pod had another container, address or readiness."""
-
-    def essence(version):
-        ready = {**condition(version, "Ready"), "observedGeneration": None}
-        return container_status(version), version["status"]["podIP"], ready
-
-    since = pod.history()[pod.history().index(before) :]
-    assert [essence(version) for version in since] == [essence(before)] * len(since)
-
-
-def ready_version(pod):
-    return pod.wait_seen("Ready", lambda seen: condition(seen, "Ready").get("status") == "True")
-
-
-def wait_for_a_status(pod):
-    """Shows that a worker is in charge: it reports the generation that this makes."""
-    generation = pod.patch({"spec": {"activeDeadlineSeconds": 3000}})["metadata"]["generation"]
-    pod.wait_seen("a status", lambda seen: seen["status"].get("observedGeneration") == generation)
 
 
 def test_each_pod_has_a_worker_that_is_replaced_alone(pods, agent):
     first, second = pods.create("first"), pods.create("second")
-    before = ready_version(first)
+    before = first.first_ready()
     second.wait_ready()
     other_worker = agent.process("podworker", second.uid)
     main = min(first.workload(), key=lambda process: process.pid)
@@ -80,7 +36,7 @@ def test_each_pod_has_a_worker_that_is_replaced_alone(pods, agent):
 @pytest.mark.parametrize("role", ["watcher", "patcher", "nodeworker"])
 def test_role_is_replaced(pods, spare, role):
     pod = pods.create("web", nodeName=spare.node)
-    before = ready_version(pod)
+    before = pod.first_ready()
     worker = spare.process("podworker", pod.uid)
 
     replace(spare, role)
@@ -106,7 +62,7 @@ def test_new_supervisor_catches_up(pods, spare, number):
     done = pods.create(
         "done", container("echo done >>/shared/done"), restartPolicy="Never", nodeName=spare.node
     )
-    before = ready_version(stays)
+    before = stays.first_ready()
     exits.wait_ready()
     deleted.wait_ready()
     finished = done.wait_finished()
@@ -188,32 +144,6 @@ def test_damaged_record_costs_one_restart_and_says_so(pods, agent):
     pod.wait("a restart", lambda seen: container_status(seen)["restartCount"] == 1)
     pod.wait_ready()
     assert not old & set(pod.workload())
-
-
-def test_pod_starts_afresh_when_the_run_directory_is_lost(pods, spare):
-    """As after a reboot: no process, mount or live state is left, and the disk is."""
-    init = container("echo init >>/shared/order", "init")
-    main = container(f"echo main >>/shared/order; {IDLE}")
-    pod = pods.create("web", main, initContainers=[init], nodeName=spare.node)
-    once = pods.create("once", restartPolicy="Never", nodeName=spare.node)
-    first_ip = pod.wait_ready()["status"]["podIP"]
-    once.wait_ready()
-    wait_for("its first run", lambda: pods.shared_lines("order") == ["init", "main"])
-
-    spare.kill()
-    for each in (pod, once):
-        for process in leftovers.pod_processes(each.uid):
-            kill(process)
-        wait_for("its processes to end", lambda: not leftovers.pod_processes(each.uid))
-        for point in leftovers.mounts(each.uid):
-            tools.run("umount", "--lazy", point)
-    shutil.rmtree(spare.run_dir)
-    spare.start()
-
-    wait_for("its second run", lambda: pods.shared_lines("order") == ["init", "main"] * 2)
-    again = pod.wait("a restart", lambda seen: container_status(seen)["restartCount"] == 1)
-    assert again["status"]["podIP"] != first_ip and not leftovers.address_is_leased(first_ip)
-    assert state(once.wait_finished(), "terminated")["reason"] == "ContainerStatusUnknown"
 
 
 def test_workers_and_their_jobs_may_die_at_any_moment(pods, agent):

@@ -92,6 +92,10 @@ class Pod:
 
         return self.wait("Ready", ready)
 
+    def first_ready(self) -> Object:
+        """The first version in history() that is Ready."""
+        return self.wait_seen("Ready", lambda pod: condition(pod, "Ready").get("status") == "True")
+
     def wait_finished(self) -> Object:
         return self.wait("a final phase", lambda pod: pod["status"]["phase"] in FINAL_PHASES)
 
