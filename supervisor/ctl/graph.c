@@ -33,7 +33,7 @@ static void add_edge(struct buf *out, const char *from, const char *to, const ch
 	buf_puts(out, "\n");
 }
 
-void graph_view(struct buf *out, json *machine)
+void graph_render(struct buf *out, json *machine)
 {
 	json *states = json_key(machine, "states");
 	buf_puts(out, "stateDiagram-v2\n");

@@ -9,4 +9,4 @@
 json *graph_load(void);
 
 /* As a Mermaid state diagram. */
-void graph_view(struct buf *out, json *machine);
+void graph_render(struct buf *out, json *machine);

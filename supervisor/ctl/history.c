@@ -1,5 +1,7 @@
 #include "supervisor/ctl/history.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
 #include "supervisor/ctl/output.h"
@@ -41,18 +43,20 @@ static bool print_entries(const struct invocation *call, json *result)
 		if (call->as_json)
 			output_json(&out, entry, false);
 		else
-			call->verb->view(&out, entry);
+			call->verb->render(&out, entry);
 	}
 	return output_write(&out);
 }
 
-static void tell_of_gaps(json *previous, json *result)
+void history_tell_of_gaps(json *previous, json *result)
 {
-	json *missed = json_key(result, "missed");
-	if (!json_object_equal(json_key(previous, "run"), json_key(result, "run")))
+	int64_t missed = json_int(result, "missed", 0);
+	if (!json_str_is(result, "run", json_str_or(previous, "run", "")))
 		output_note("this is a new supervisor; events from before its start may have been missed");
-	else if (json_object_get_boolean(missed))
-		output_note("events were missed: they came faster than they were read");
+	if (missed)
+		output_note("%" PRId64
+			    " of the node's events were missed: they came faster than they were read",
+			    missed);
 }
 
 static void follow(const struct invocation *call, json **result)
@@ -61,7 +65,7 @@ static void follow(const struct invocation *call, json **result)
 		json *next = fetch(call, *result);
 		if (!next)
 			return;
-		tell_of_gaps(*result, next);
+		history_tell_of_gaps(*result, next);
 		json_replace(result, next);
 	}
 }

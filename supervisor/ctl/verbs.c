@@ -6,7 +6,7 @@
 #include "supervisor/ctl/help.h"
 #include "supervisor/ctl/history.h"
 #include "supervisor/ctl/output.h"
-#include "supervisor/ctl/view.h"
+#include "supervisor/ctl/render.h"
 
 static json *ask(const struct invocation *call)
 {
@@ -23,7 +23,7 @@ static enum outcome show(const struct invocation *call, json *result)
 	if (call->as_json)
 		output_json(&out, result, true);
 	else
-		call->verb->view(&out, result);
+		call->verb->render(&out, result);
 	output_write(&out);
 	return OUTCOME_DONE;
 }
@@ -52,28 +52,29 @@ const struct verb verbs[] = {
 	{ "ps", NULL, "List the pods, with their states and workers.",
 	  "SINCE is the time in that state. WORKER, PID, RESTARTS and MEMORY are about the\n"
 	  "pod's worker, not its containers. WARNING says why a pod waits.",
-	  run_plain, 5, NULL, view_ps },
+	  run_plain, 5, NULL, render_ps },
 	{ "tree", NULL, "Draw the supervision tree, down to the containers.", NULL,
-	  run_plain, 5, NULL, view_tree },
+	  run_plain, 5, NULL, render_tree },
 	{ "inspect", "POD", "Show a pod's worker, containers, volumes and transitions.", NULL,
-	  run_plain, 5, "pod", view_inspect },
+	  run_plain, 5, "pod", render_inspect },
 	{ "restart", "POD|ROLE", "Replace a pod's worker, or a role. Containers run on.",
-	  "A ROLE is watcher, patcher or nodeworker; name a pod that is called so as\n"
-	  "NAMESPACE/NAME. The command ends when the successor is in charge.",
-	  run_plain, 30, "target", view_restart },
+	  "A ROLE is watcher, patcher, nodeworker or supervisor; name a pod that is called\n"
+	  "so as NAMESPACE/NAME. The command ends when the successor is in charge. The\n"
+	  "supervisor executes itself anew, and keeps its pid and its children.",
+	  run_plain, 30, "target", render_restart },
 	{ "events", "[POD]", "Print the recent transitions of pods, containers and processes.",
 	  "With --follow it outlasts restarts and upgrades of the supervisor, says on\n"
 	  "standard error when events were missed, and prints JSON as one object a line.",
-	  history_run, 5, NULL, view_event },
+	  history_run, 5, NULL, render_event },
 	{ "status", NULL, "Show the API connection, the watches' age and the patch backlog.",
 	  "The exit code is 6 if there is a problem.",
-	  run_status, 5, NULL, view_status },
+	  run_status, 5, NULL, render_status },
 	{ "upgrade", NULL, "Switch to the installed programs, role by role. Pods run on.",
 	  "The command ends when every process has been replaced.",
-	  run_plain, 120, NULL, view_upgrade },
+	  run_plain, 120, NULL, render_upgrade },
 	{ "graph", NULL, "Print a pod's state machine as a Mermaid diagram.",
 	  "It comes from the table in podvisor-podworker, and needs no supervisor.",
-	  .run = run_graph, .view = graph_view },
+	  .run = run_graph, .render = graph_render },
 	{ "version", NULL, "Print podvisorctl's version.",
 	  "The status command shows the supervisor's.", .run = help_version },
 	{ "help", "[COMMAND]", "Explain podvisorctl, or one command.", .run = help_run },

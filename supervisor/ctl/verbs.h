@@ -2,7 +2,7 @@
  * verbs.h - podvisorctl's commands
  *
  * A command is a row of one table, from which parsing and --help come. One
- * that asks the supervisor a question and shows the result needs only a view.
+ * that asks the supervisor a question and shows the result needs only a renderer.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct verb {
 	enum outcome (*run)(const struct invocation *call);
 	int timeout_s;           /* 0 if it does not ask the supervisor */
 	const char *operand_key; /* in the command of control.h */
-	void (*view)(struct buf *out, json *result);
+	void (*render)(struct buf *out, json *result);
 };
 
 /* Ends with a row whose name is NULL. */

@@ -4,9 +4,10 @@
 #include "base/text.h"
 #include "supervisor/ctl/brief.h"
 #include "supervisor/ctl/graph.h"
+#include "supervisor/ctl/history.h"
 #include "supervisor/ctl/output.h"
+#include "supervisor/ctl/render.h"
 #include "supervisor/ctl/verbs.h"
-#include "supervisor/ctl/view.h"
 #include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"
 
@@ -43,11 +44,11 @@
 	"{'initial':'A','deleted':'B','states':[{'name':'A','next':['B','C']},{'name':'B','next':['C']},"    \
 	"{'name':'C','next':[]}]}"
 
-static void check_view(void (*view)(struct buf *, json *), const char *result, const char *expected)
+static void check_text(void (*render)(struct buf *, json *), const char *result, const char *expected)
 {
 	auto_json json *value = literal("%s", result);
 	auto_buf struct buf out = { 0 };
-	view(&out, value);
+	render(&out, value);
 	assert_string_equal(buf_str(&out), expected);
 }
 
@@ -76,8 +77,8 @@ TEST(durations_and_sizes_are_short)
 
 TEST(ps_shows_what_is_wrong)
 {
-	check_view(
-		view_ps, PODS,
+	check_text(
+		render_ps, PODS,
 		"POD     STATE             SINCE  WORKER                PID  RESTARTS  MEMORY  WARNING\n"
 		"a/web   Running           3m7s   Running               21   1         2.5Mi\n"
 		"b/café  Volumes           5s     Running               30   0         878Ki   FailedMount: no x\n"
@@ -87,8 +88,8 @@ TEST(ps_shows_what_is_wrong)
 
 TEST(tree_goes_down_to_the_containers)
 {
-	check_view(
-		view_tree, TREE,
+	check_text(
+		render_tree, TREE,
 		"PROCESS                  STATE                 PID  RESTARTS  MEMORY  NOTE\n"
 		"supervisor               Running               1    -         -\n"
 		"├─ watcher               Unresponsive          2    1         4.0Ki   last death: killed by SIGSEGV\n"
@@ -102,7 +103,7 @@ TEST(tree_goes_down_to_the_containers)
 
 TEST(inspect_shows_all_of_a_pod)
 {
-	check_view(view_inspect, RUNNING_POD,
+	check_text(render_inspect, RUNNING_POD,
 		   "Pod:           a/web\n"
 		   "UID:           u\n"
 		   "State:         Running for 3m7s\n"
@@ -128,7 +129,7 @@ TEST(inspect_shows_all_of_a_pod)
 
 TEST(status_tells_the_unknown_from_the_bad)
 {
-	check_view(view_status, STATUS,
+	check_text(render_status, STATUS,
 		   "Node:           n\n"
 		   "Healthy:        no\n"
 		   "Problem:        p\n"
@@ -143,11 +144,36 @@ TEST(status_tells_the_unknown_from_the_bad)
 		   "watcher  Unresponsive  2    1         4.0Ki   last death: killed by SIGSEGV\n");
 }
 
+TEST(a_restart_may_have_no_predecessor_or_no_lasting_successor)
+{
+	check_text(render_restart, "{'target':'a/b','previousPid':1,'pid':2}", "Restarted a/b: pid 1 -> 2\n");
+	check_text(render_restart, "{'target':'a/b','previousPid':null,'pid':2}", "Started a/b: pid 2\n");
+	check_text(render_restart, "{'target':'a/b','previousPid':1,'pid':null}",
+		   "Restarted a/b: its work is done\n");
+}
+
 TEST(the_graph_has_every_edge_and_deletion_from_everywhere)
 {
-	check_view(graph_view, MACHINE,
+	check_text(graph_render, MACHINE,
 		   "stateDiagram-v2\n    [*] --> A\n    A --> B\n    A --> C\n    B --> C\n    C --> [*]\n"
 		   "    A --> B: deleted\n    C --> B: deleted\n");
+}
+
+static const char *gaps_before(const char *result)
+{
+	auto_json json *previous = literal("{'run':'a','serial':5,'missed':0}");
+	auto_json json *next = literal("%s", result);
+	scratch_capture();
+	history_tell_of_gaps(previous, next);
+	return scratch_captured();
+}
+
+TEST(a_gap_in_the_events_is_told)
+{
+	assert_string_equal(gaps_before("{'run':'a','serial':9,'missed':0}"), "");
+	assert_contains(gaps_before("{'run':'a','serial':2000,'missed':971}"),
+			"971 of the node's events were missed");
+	assert_contains(gaps_before("{'run':'b','serial':1,'missed':0}"), "new supervisor");
 }
 
 static json *unruly_text(void)
@@ -211,8 +237,8 @@ TEST(no_result_reaches_the_terminal_raw)
 		auto_json json *result = spoilt(sound);
 		for (const struct verb *verb = verbs; verb->name; verb++) {
 			auto_buf struct buf out = { 0 };
-			if (verb->view)
-				verb->view(&out, result);
+			if (verb->render)
+				verb->render(&out, result);
 			check_harmless(buf_str(&out));
 		}
 
@@ -235,7 +261,9 @@ int main(void)
 		cmocka_unit_test(tree_goes_down_to_the_containers),
 		cmocka_unit_test(inspect_shows_all_of_a_pod),
 		cmocka_unit_test(status_tells_the_unknown_from_the_bad),
+		cmocka_unit_test(a_restart_may_have_no_predecessor_or_no_lasting_successor),
 		cmocka_unit_test(the_graph_has_every_edge_and_deletion_from_everywhere),
+		cmocka_unit_test(a_gap_in_the_events_is_told),
 		cmocka_unit_test(no_result_reaches_the_terminal_raw),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

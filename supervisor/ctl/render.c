@@ -1,4 +1,4 @@
-#include "supervisor/ctl/view.h"
+#include "supervisor/ctl/render.h"
 
 #include <inttypes.h>
 
@@ -62,7 +62,7 @@ static void add_process(struct grid *grid, json *process, const struct process_k
 	grid_cell(grid, "%s", brief_size(json_int(process, keys->memory, -1)).text);
 }
 
-void view_ps(struct buf *out, json *pods)
+void render_ps(struct buf *out, json *pods)
 {
 	struct grid grid = { 0 };
 	grid_row(&grid, "POD", "STATE", "SINCE", "WORKER", "PID", "RESTARTS", "MEMORY", "WARNING");
@@ -138,7 +138,7 @@ static void add_worker(struct grid *grid, json *pod, bool last)
 	add_containers(grid, before, json_key(pod, "containers"));
 }
 
-void view_tree(struct buf *out, json *tree)
+void render_tree(struct buf *out, json *tree)
 {
 	json *roles = json_key(tree, "roles"), *pods = json_key(tree, "pods");
 	size_t left = json_count(roles) + json_count(pods);
@@ -169,7 +169,7 @@ static void add_change(struct grid *grid, json *entry)
 }
 
 /* Lines that come one by one cannot be aligned with those to come, so none are. */
-void view_event(struct buf *out, json *entry)
+void render_event(struct buf *out, json *entry)
 {
 	struct grid grid = { 0 };
 	grid_row(&grid, text_at(entry, "time"));
@@ -240,7 +240,7 @@ static void add_list(struct buf *out, const char *title, json *items, const stru
 	grid_finish(&grid, INDENT, out);
 }
 
-void view_inspect(struct buf *out, json *pod)
+void render_inspect(struct buf *out, json *pod)
 {
 	static const struct column containers[] = {
 		{ "NAME", "name" },
@@ -318,7 +318,7 @@ static void add_pod_counts(struct grid *grid, json *pods)
 	grid_cell(grid, "%" PRId64 "%s", json_int(pods, "total", 0), buf_str(&counts));
 }
 
-void view_status(struct buf *out, json *status)
+void render_status(struct buf *out, json *status)
 {
 	struct grid grid = { 0 };
 	grid_row(&grid, "Node:", text_at(status, "node"));
@@ -340,18 +340,20 @@ void view_status(struct buf *out, json *status)
 	grid_finish(&grid, "", out);
 }
 
-void view_restart(struct buf *out, json *result)
+void render_restart(struct buf *out, json *result)
 {
-	int64_t before = json_int(result, "previousPid", 0);
-	buf_puts(out, before > 0 ? "Restarted " : "Started ");
+	int64_t before = json_int(result, "previousPid", 0), after = json_int(result, "pid", 0);
+	buf_puts(out, before ? "Restarted " : "Started ");
 	text_printable(out, text_at(result, "target"));
-	buf_puts(out, ": pid ");
-	if (before > 0)
-		buf_printf(out, "%" PRId64 " -> ", before);
-	buf_printf(out, "%" PRId64 "\n", json_int(result, "pid", 0));
+	if (!after)
+		buf_puts(out, ": its work is done\n");
+	else if (before && before != after)
+		buf_printf(out, ": pid %" PRId64 " -> %" PRId64 "\n", before, after);
+	else
+		buf_printf(out, ": pid %" PRId64 "\n", after);
 }
 
-void view_upgrade(struct buf *out, json *result)
+void render_upgrade(struct buf *out, json *result)
 {
 	auto_free char *line =
 		xasprintf("Upgraded from %s to %s: %" PRId64 " processes replaced", text_at(result, "from"),
