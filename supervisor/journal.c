@@ -39,8 +39,10 @@ static json *read_lines(const struct journal *journal)
 	json *lines = json_new_array();
 	struct err e;
 	file_read(AT_FDCWD, path, (size_t)4 * JOURNAL_FILE_MAX, &text, &e);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		auto_json json *parsed = json_parse(line, strlen(line), &e);
+	for (size_t at = 0, len; at < text.len; at += len + 1) {
+		const char *line = text.data + at, *end = memchr(line, '\n', text.len - at);
+		len = end ? (size_t)(end - line) : text.len - at;
+		auto_json json *parsed = json_parse(line, len, &e);
 		if (json_int(parsed, "version", 0) == JOURNAL_VERSION && json_str(parsed, "entry.to"))
 			json_push(lines, TAKE(parsed));
 	}

@@ -81,6 +81,7 @@ TEST(memory_is_bounded_and_comes_back)
 	assert_int_equal(map_count(&log.records), EVENT_RECORDS_MAX);
 	assert_int_equal(map_count(&log.unsent), EVENT_RECORDS_MAX);
 	assert_int_equal(map_count(&log.rations), EVENT_RECORDS_MAX);
+	map_clear(&log.unsent, NULL);
 	assert_true(event_log_expire(&log, EVENT_KEEP_MS - 1));
 	assert_false(event_log_expire(&log, EVENT_KEEP_MS));
 }
