@@ -3,7 +3,15 @@
 #include "base/text.h"
 #include "podworker/anchor.h"
 #include "podworker/pod.h"
+#include "podworker/status.h"
 #include "podworker/volume/mounts.h"
+
+/* Why it waits, if that is more than for its turn; a new value. */
+static json *hold_up_of(const struct pod *pod, const struct container *c)
+{
+	bool is_held_up = c->state == CONTAINER_WAITING && (c->obstacle || c->restart_wait_ms);
+	return is_held_up ? status_waiting(&pod->life, c, op_manifest()) : NULL;
+}
 
 static void describe_container(const struct pod *pod, const struct container *c, json *out)
 {
@@ -12,15 +20,12 @@ static void describe_container(const struct pod *pod, const struct container *c,
 	};
 	bool runs = c->state == CONTAINER_RUNNING;
 	json *ended = runs ? NULL : c->ended;
-	bool backs_off = c->state == CONTAINER_WAITING && c->restart_wait_ms;
+	auto_json json *hold_up = hold_up_of(pod, c);
 	json_put_str(out, "name", c->name);
 	json_put_str(out, "kind", kinds[c->kind]);
 	json_put_str_or_null(out, "image", json_str(life_spec(&pod->life, c, op_manifest()), "image"));
 	json_put_str(out, "state", container_state_names[c->state]);
-	json_put_str_or_null(out, "reason",
-			     c->obstacle ? c->obstacle
-			     : backs_off ? "CrashLoopBackOff"
-					 : json_str(ended, "reason"));
+	json_put_str_or_null(out, "reason", json_str(hold_up ? hold_up : ended, "reason"));
 	json_put(out, "exitCode", json_object_get(json_key(ended, "exitCode")));
 	json_put_int_or_null(out, "pid", runs ? pod_task(pod, c)->pid : 0);
 	json_put_int(out, "restartCount", life_restart_count(c));
@@ -51,6 +56,12 @@ void describe_pod(void *data, json *detail)
 		json_push(ips, json_object_get(ip));
 	json *containers = json_put_array(detail, "containers"), *volumes = json_put_array(detail, "volumes");
 	life_each(&pod->life, c) describe_container(pod, c, json_push(containers, json_new_object()));
+	life_each(&pod->life, c)
+	{
+		json *hold_up = json_key(detail, "warning") ? NULL : hold_up_of(pod, c);
+		if (hold_up)
+			json_put(json_put(detail, "warning", hold_up), "time", NULL);
+	}
 	json_each(json_at(op_manifest(), "spec.volumes"), volume)
 		describe_volume(pod, volume, json_push(volumes, json_new_object()));
 }

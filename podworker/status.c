@@ -16,7 +16,7 @@ static bool was_initialized(const struct life *life)
 	return life_is_initialized(life);
 }
 
-static json *waiting_state(const struct life *life, const struct container *c, json *pod)
+json *status_waiting(const struct life *life, const struct container *c, json *pod)
 {
 	json *waiting = json_new_object();
 	long long wait_s = c->restart_wait_ms / 1000;
@@ -74,7 +74,7 @@ static void put_states(json *status, const struct life *life, const struct conta
 		json_put(state, "terminated",
 			 life_unknown_end(c, "The pod ended before this container started"));
 	else
-		json_put(state, "waiting", waiting_state(life, c, pod));
+		json_put(state, "waiting", status_waiting(life, c, pod));
 }
 
 static void put_volume_mounts(json *status, json *spec)

@@ -13,7 +13,8 @@
  *	tree             {supervisor: Process, roles: [Process], pods: [Pod with Detail]}
  *	inspect {pod}    Pod with Detail, and {transitions: [Entry]}, the oldest first
  *	restart {target} {target, previousPid, pid}, once the successor is in charge.
- *	                 The target is a role's name, else a POD.
+ *	                 The target is a role's name or "supervisor", else a POD. pid is
+ *	                 null if the pod has finished, and so needs no worker.
  *	events {run?, after?, wait?}
  *	                 {run, serial, missed, entries: [Entry]}: the entries that follow
  *	                 `after`, or all that are kept if `run` is not this supervisor's.
@@ -32,7 +33,8 @@
  *	Pod      {namespace, name, uid, state, stateSince, stateSeconds, deleting, warning,
  *	          workerPid, workerState, workerRestarts, workerCrashLooping, workerMemoryBytes,
  *	          workerLastDeath}. state is "Unknown" until a worker has named one, and
- *	         warning is the last {time, reason, message} since the last transition.
+ *	         warning is the last {time, reason, message} since the last transition, or
+ *	         else why a container is held up, with a null time.
  *	Detail   {keeperPid, podIPs: [text], volumes: [{name, kind, path, ready}],
  *	          containers: [{name, kind, image, state, reason, exitCode, pid, restartCount, id}]}
  *	         Its keys are missing until a worker has reported them.

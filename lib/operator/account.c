@@ -67,7 +67,8 @@ void account_warning(const char *reason, const char *message)
 void account_report(json *detail)
 {
 	auto_json json *report = json_new_object();
-	json_share(report, "warning", self.warning);
+	json_share(report, "warning", self.warning ? self.warning : json_key(detail, "warning"));
+	json_object_object_del(detail, "warning");
 	json_put(report, "detail", detail);
 	const char *text = json_text(report);
 	if (text_equal(text, self.report))

@@ -59,7 +59,10 @@ struct op_def {
 	void (*on_manifest)(void *data);
 	/* Called a few times a minute, when the process is awake anyway. */
 	void (*on_ping)(void *data);
-	/* Add what podvisorctl should show. Called after each round of steps, so it must be quick. */
+	/*
+	 * Add what podvisorctl should show. Called after each round of steps, so it must be quick.
+	 * A "warning" is shown unless there was a warning Event since the last transition.
+	 */
 	void (*describe)(void *data, json *detail);
 	/*
 	 * Hooks return 0, OP_WAIT or -errno. A failure is reported and retried with
