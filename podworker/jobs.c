@@ -34,17 +34,21 @@ static int run_remove(json *input, json *output, struct err *e)
 	return remove_instance(json_key(input, "pod"), json_str(input, "id"), e);
 }
 
-static int run_sandbox_down(json *input, json *output, struct err *e)
+static int remove_sandbox(json *pod, bool for_good, struct err *e)
 {
-	(void)output;
-	json *pod = json_key(input, "pod");
 	auto_free char *marker = path_sandbox_marker();
 	auto_free char *instances = path_instance_dir("");
 	auto_dir DIR *dir = opendir(instances);
 	int r = file_remove_tree(AT_FDCWD, marker, e);
 	for (const char *id; r == 0 && dir && (id = file_next_name(dir));)
 		r = remove_instance(pod, id, e);
-	return r < 0 ? r : provider_of(pod)->sandbox_down(pod, e);
+	return r < 0 ? r : provider_of(pod)->sandbox_down(pod, for_good, e);
+}
+
+static int run_sandbox_down(json *input, json *output, struct err *e)
+{
+	(void)output;
+	return remove_sandbox(json_key(input, "pod"), true, e);
 }
 
 static int run_sandbox_up(json *input, json *output, struct err *e)
@@ -52,7 +56,7 @@ static int run_sandbox_up(json *input, json *output, struct err *e)
 	json *pod = json_key(input, "pod"), *ips = json_put_array(output, "ips");
 	auto_free char *marker = path_sandbox_marker();
 	auto_free char *hostname = NULL;
-	int r = run_sandbox_down(input, output, e);
+	int r = remove_sandbox(pod, false, e);
 	r = r < 0 ? r : netfiles_hostname(pod, &hostname, e);
 	r = r < 0 ? r : provider_of(pod)->sandbox_up(pod, hostname, ips, e);
 	if (r < 0)

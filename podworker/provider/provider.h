@@ -32,7 +32,7 @@ struct provider {
 	/* Make what the pod's containers share, and add its addresses to `ips`. */
 	int (*sandbox_up)(json *pod, const char *hostname, json *ips, struct err *e);
 	/* Kill what still runs, and undo all, also of an earlier boot. */
-	int (*sandbox_down)(json *pod, struct err *e);
+	int (*sandbox_down)(json *pod, bool for_good, struct err *e); /* else sandbox_up follows */
 
 	int (*prepare)(const struct launch *launch, struct err *e);
 	/* Kill what is left of an instance and undo prepare(). Its directory is removed afterwards. */

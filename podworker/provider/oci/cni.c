@@ -3,9 +3,13 @@
 #include <arpa/inet.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/crash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kube/cni_config.h"
 #include "operator/operator.h"
@@ -13,10 +17,46 @@
 
 #define ATTACHMENT_VERSION 1
 #define INTERFACE "eth0"
+#define BUSY "cni.busy"
+#define RELEASED "cni.released"
+#define STRAY_PATIENCE_MS SECONDS(30)
 
 static char *attachment_path(void)
 {
 	return xasprintf("%s/cni.json", op_state_dir());
+}
+
+static char *run_path(const char *name)
+{
+	return xasprintf("%s/%s", op_run_dir(), name);
+}
+
+/*
+ * A plugin runs on if its job and the worker are killed together, and could lease an address
+ * after our DEL. The wait has a limit because the lock may have passed to a daemon.
+ */
+static void await_stray_plugin(void)
+{
+	auto_free char *path = run_path(BUSY);
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int64_t deadline_ms = clock_ms() + STRAY_PATIENCE_MS;
+	while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && clock_ms() < deadline_ms)
+		usleep(10000);
+	unlink(path);
+}
+
+/* As child_run(). A full run directory must not keep an address from being released, so the lock is optional.
+ */
+static int run_locked(struct child_plan plan, const char *input, struct buf *out, struct buf *complaints,
+		      struct err *e)
+{
+	auto_free char *path = run_path(BUSY);
+	auto_close int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+		plan.extra = fd;
+	int code = child_run(&plan, input, out, complaints, e);
+	unlink(path);
+	return code;
 }
 
 static json *port_mappings(json *pod)
@@ -91,7 +131,7 @@ static int run_plugin(json *attachment, json *plugin, const char *command, const
 	auto_buf struct buf complaints = { 0 };
 	struct child_plan plan = { .path = path, .argv = (const char *[]){ path, NULL }, .envp = envp };
 	CRASH_STEP(text_equal(command, "ADD") ? "cni-add" : "cni-del", type);
-	int code = child_run(&plan, json_text(input), &out, &complaints, e);
+	int code = run_locked(plan, json_text(input), &out, &complaints, e);
 	if (code < 0)
 		return code;
 	json_replace(result, json_parse(out.data, out.len, e));
@@ -135,7 +175,9 @@ int cni_add(json *pod, const char *netns, json *ips, struct err *e)
 {
 	auto_free char *path = attachment_path();
 	auto_json json *attachment = NULL;
+	auto_free char *released = run_path(RELEASED);
 	int r = new_attachment(pod, &attachment, e);
+	r = r < 0 ? r : file_remove_tree(AT_FDCWD, released, e);
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, op_state_dir(), 0700, e);
 	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
 	json_each(json_at(attachment, "network.plugins"), plugin) {
@@ -155,19 +197,38 @@ static bool is_namespace(const char *path)
 	return path && statfs(path, &fs) == 0 && fs.f_type == NSFS_MAGIC;
 }
 
-int cni_delete(const char *netns, struct err *e)
+/* *out stays NULL if there is nothing to undo. */
+static int load_attachment(const char *path, bool guess_if_absent, json **out, struct err *e)
+{
+	auto_json json *saved = NULL;
+	int r = json_load(AT_FDCWD, path, &saved, e);
+	if (r == -ENOENT) {
+		if (guess_if_absent) /* a node without a network has leased nothing */
+			new_attachment(NULL, out, e);
+		return 0;
+	}
+	if (r < 0 && r != -EINVAL)
+		return r;
+	int64_t version = json_int(saved, "version", 0);
+	if (version > ATTACHMENT_VERSION)
+		return err_msg(e, -EPROTO, "%s is not of version %d", path, ATTACHMENT_VERSION);
+	if (version == ATTACHMENT_VERSION) {
+		*out = TAKE(saved);
+		return 0;
+	}
+	log_warn("%s is damaged; releasing the address by the node's present CNI configuration", path);
+	return new_attachment(NULL, out, e);
+}
+
+int cni_delete(const char *netns, bool to_be_sure, struct err *e)
 {
 	auto_free char *path = attachment_path();
+	auto_free char *released = run_path(RELEASED);
 	auto_json json *attachment = NULL;
-	int r = json_load(AT_FDCWD, path, &attachment, e);
-	if (r == -ENOENT)
-		return 0;
-	if (r == -EINVAL) /* damaged: today's network is the best guess, and the UID finds the address */
-		r = new_attachment(NULL, &attachment, e);
-	if (r < 0)
+	await_stray_plugin();
+	int r = load_attachment(path, to_be_sure && !file_exists(AT_FDCWD, released), &attachment, e);
+	if (!attachment)
 		return r;
-	if (json_int(attachment, "version", 0) != ATTACHMENT_VERSION)
-		return err_msg(e, -EPROTO, "%s is not of version %d", path, ATTACHMENT_VERSION);
 
 	json *plugins = json_at(attachment, "network.plugins");
 	/* One that fails must not keep the ones before it from releasing what they hold. */
@@ -182,5 +243,6 @@ int cni_delete(const char *netns, struct err *e)
 	 * ever. */
 	if (r < 0 && json_key(attachment, "result"))
 		return r;
+	file_write(AT_FDCWD, released, NULL, 0, 0600, FILE_IN_PLACE, e); /* it only saves a second DEL */
 	return file_remove_tree(AT_FDCWD, path, e);
 }

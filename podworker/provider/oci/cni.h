@@ -4,7 +4,11 @@
  * What a DEL needs is saved before the first ADD, in the pod's state directory:
  * cni.json, {version, network, args, portMappings, result?}. So a DEL follows a
  * failed ADD too, a reboot, and a change of the node's configuration. The
- * attachment's container ID is the pod's UID.
+ * attachment's container ID is the pod's UID, which lets a DEL with today's
+ * configuration find the address if that file is damaged or lost.
+ *
+ * In the pod's run directory, "cni.busy" is locked by the plugin that runs, and
+ * "cni.released" says that a DEL has followed the last ADD.
  */
 #pragma once
 
@@ -13,5 +17,8 @@
 /* Adds the pod's addresses to `ips`, one per family. */
 int cni_add(json *pod, const char *netns, json *ips, struct err *e);
 
-/* Undo cni_add(), if it was ever begun. netns may be NULL, or gone. */
-int cni_delete(const char *netns, struct err *e);
+/*
+ * Undo cni_add(), if it was ever begun. netns may be NULL, or gone. With
+ * `to_be_sure`, do so also if a power loss may have taken the record of it.
+ */
+int cni_delete(const char *netns, bool to_be_sure, struct err *e);

@@ -19,11 +19,12 @@ static int oci_sandbox_up(json *pod, const char *hostname, json *ips, struct err
 	return r == 0 && netns ? cni_add(pod, netns, ips, e) : r;
 }
 
-static int oci_sandbox_down(json *pod, struct err *e)
+static int oci_sandbox_down(json *pod, bool for_good, struct err *e)
 {
 	auto_free char *netns = sandbox_namespace(pod, "net");
 	int r = cgroup_remove(NULL, e);
-	r = r < 0 ? r : cni_delete(netns, e);
+	/* Before a start, a forgotten lease makes the ADD fail, and that leads to a DEL. */
+	r = r < 0 ? r : cni_delete(netns, for_good && netns, e);
 	r = r < 0 ? r : sandbox_remove(e);
 	return r < 0 ? r : rootfs_remove(NULL, e);
 }
