@@ -1,0 +1,1 @@
+"""Random kills of podvisor's processes, judged from outside. `make chaos` runs it."""
