@@ -3,6 +3,7 @@
  */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -51,12 +52,21 @@ static void on_down(struct peer *peer)
 		slot_hung_up(peer);
 }
 
-static void on_tick(void *unused)
+static void ping_workers(void *unused)
 {
 	static struct loop_timer timer;
 	host_mend();
-	slots_check();
-	loop_timer_in(&timer, settings.hang_timeout_ms / 3, on_tick, unused);
+	slots_check(false);
+	loop_timer_in(&timer, settings.hang_timeout_ms / 3, ping_workers, unused);
+}
+
+/* Twice as often, so that a hung patcher is replaced before the node's Lease runs out. */
+static void ping_roles(void *unused)
+{
+	static struct loop_timer timer;
+	int64_t third_ms = settings.hang_timeout_ms / 3;
+	slots_check(true);
+	loop_timer_in(&timer, MAX(third_ms / 2, MIN(third_ms, SECONDS(5))), ping_roles, unused);
 }
 
 /* Its last line is for people, and for the supervisor that asked. */
@@ -102,7 +112,8 @@ int main(int argc, char **argv)
 
 	pods.query = feed_query("/api/v1/pods", "spec.nodeName", settings.node_name);
 	journal_start(commands_wake);
-	on_tick(NULL);
+	ping_workers(NULL);
+	ping_roles(NULL);
 	roles_start(pods.query, json_key(legacy, "roles"), commands_wake);
 	workers_start(&pods, json_key(legacy, "workers"));
 	upgrade_resume(legacy, commands_wake);

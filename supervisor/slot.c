@@ -255,10 +255,10 @@ void slot_ping(const struct slot *slot)
 		ipc_send(slot->peer, MSG_PING, slot->ping_key ? slot->ping_key : "", NULL);
 }
 
-void slots_check(void)
+void slots_check(bool of_roles)
 {
 	for (struct slot *slot = LIST_FIRST(&slots); slot; slot = LIST_NEXT(slot, link)) {
-		if (!slot->child.pid || slot->asked)
+		if (!slot->child.pid || slot->asked || of_roles != !slot->journal)
 			continue;
 		if (slot->unanswered)
 			enter(slot, SLOT_UNRESPONSIVE, "a ping went unanswered");

@@ -89,8 +89,8 @@ void slot_in_charge(struct slot *slot);
 
 /* Ask for a PONG, without holding silence against it. */
 void slot_ping(const struct slot *slot);
-/* Call this every third of the hang timeout. */
-void slots_check(void);
+/* Ping the roles, or the workers. The third call that finds a child silent kills it. */
+void slots_check(bool of_roles);
 
 bool slot_is_crash_looping(const struct slot *slot);
 

@@ -115,7 +115,7 @@ TEST(a_wanted_child_runs_or_is_due_and_only_silence_or_delay_kills_it)
 				silent_checks = 0;
 				assert_int_equal(slot.state, seen.was_asked ? SLOT_STOPPING : SLOT_RUNNING);
 			} else {
-				slots_check();
+				slots_check(true);
 				silent_checks++;
 			}
 			silent_checks = seen.started == started ? silent_checks : 0;
