@@ -123,7 +123,10 @@ static int claim_directory(const char *path, int which, struct err *e)
 	auto_close int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0 || chmod(path, 0700) < 0)
 		return err_set(e, -errno, "take over %s", path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+	/* A killed predecessor's child holds the lock for a moment, if it was between fork and exec. */
+	for (int tries = 20; (r = flock(fd, LOCK_EX | LOCK_NB)) < 0 && errno == EWOULDBLOCK && tries; tries--)
+		usleep(10000);
+	if (r < 0)
 		return errno == EWOULDBLOCK ? err_msg(e, -EBUSY, "another podvisor is using %s", path)
 					    : err_set(e, -errno, "lock %s", lock);
 	locks[which] = TAKE_FD(fd);
