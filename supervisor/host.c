@@ -1,5 +1,7 @@
 #include "supervisor/host.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -100,14 +102,15 @@ static char *find_runtime(void)
 
 static int choose_runtime(struct err *e)
 {
-	static char *chosen;
-	chosen = *settings.oci_runtime ? find_program(settings.oci_runtime) : find_runtime();
+	static char path[PATH_MAX];
+	auto_free char *chosen = *settings.oci_runtime ? find_program(settings.oci_runtime) : find_runtime();
 	if (!chosen && *settings.oci_runtime)
 		return err_msg(e, -ENOENT, "--oci-runtime: cannot execute \"%s\"", settings.oci_runtime);
 	if (!chosen)
 		return err_msg(e, -ENOENT,
 			       "no OCI runtime found: install crun or runc, or give --oci-runtime");
-	settings.oci_runtime = chosen;
+	snprintf(path, sizeof(path), "%s", chosen);
+	settings.oci_runtime = path;
 	return 0;
 }
 
