@@ -4,14 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "operator/operator.h"
+#include "podworker/fifos.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
+
+#define PROGRAM "podvisor-keeper"
 
 /* A keeper that lived this long has its earlier deaths forgiven. */
 #define STEADY_MS SECONDS(10)
@@ -29,11 +33,14 @@ static struct peer {
 	bool has_greeted, answers_pings;
 	int64_t asked_ms; /* since when an answer is due, or was last missed; 0 if none is */
 	int misses;
+	struct keeper_ear ear;
 } peer;
 
-static void delay_retry(void)
+static int64_t delay_retry(void)
 {
-	self.retry_at_ms = clock_ms() + backoff_next(&self.backoff, 5, SECONDS(10));
+	int64_t wait_ms = backoff_next(&self.backoff, 5, SECONDS(10));
+	self.retry_at_ms = clock_ms() + wait_ms;
+	return wait_ms;
 }
 
 static void ring(char byte)
@@ -48,7 +55,7 @@ static void on_lost(void)
 	loop_io_close(&self.connection);
 	if (clock_ms() - self.connected_ms >= STEADY_MS)
 		self.backoff = (struct backoff){ 0 };
-	delay_retry();
+	log_info("starting another keeper in %lld ms", (long long)delay_retry());
 	op_wake(NULL);
 }
 
@@ -72,12 +79,45 @@ static ssize_t receive(void *bytes, size_t size)
 	return len;
 }
 
+static void upgrade_if_outdated(void)
+{
+	auto_free char *program = child_sibling(PROGRAM);
+	auto_free char *running = xasprintf("/proc/%d/exe", peer.pid);
+	struct stat wanted, has;
+	if (stat(program, &wanted) < 0 || stat(running, &has) < 0 ||
+	    (wanted.st_dev == has.st_dev && wanted.st_ino == has.st_ino))
+		return;
+	log_info("asking the keeper to become %s", program);
+	auto_buf struct buf request = { 0 };
+	keeper_say(&request, KEEPER_UPGRADE, program);
+	send(self.connection.fd, request.data, request.len, MSG_NOSIGNAL);
+}
+
+static void pass_on_warning(const char *text)
+{
+	auto_free char *reason = xstrdup(text);
+	char *message = reason;
+	strsep(&message, " ");
+	if (message)
+		op_event(true, NULL, reason, "%s", message);
+}
+
 static void hear(char byte)
 {
-	if (byte == KEEPER_PING)
+	switch (keeper_hear(&peer.ear, byte)) {
+	case KEEPER_UNFINISHED:
+		break;
+	case KEEPER_PING:
+		if (!peer.answers_pings)
+			upgrade_if_outdated();
 		peer.answers_pings = true;
-	else
+		break;
+	case KEEPER_WARNING:
+		pass_on_warning(buf_str(&peer.ear.text));
+		break;
+	default:
 		op_wake(NULL);
+	}
 }
 
 static void on_readable(void *unused)
@@ -102,11 +142,11 @@ static int start_keeper(int dirfd, int listener, struct err *e)
 	auto_close int log_fd = openat(dirfd, "keeper.log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (log_fd < 0)
 		return err_set(e, -errno, "open the keeper's log");
-	auto_free char *path = child_sibling("podvisor-keeper");
+	auto_free char *path = child_sibling(PROGRAM);
 	auto_free char *subject = xasprintf("%s/%s", json_str_or(op_manifest(), "metadata.namespace", ""),
 					    json_str_or(op_manifest(), "metadata.name", ""));
 	struct child_plan plan = { .path = path,
-				   .argv = (const char *[]){ "podvisor-keeper", op_run_dir(), subject,
+				   .argv = (const char *[]){ PROGRAM, op_run_dir(), subject,
 							     settings.cgroup_root, NULL },
 				   .out = log_fd,
 				   .err = log_fd,
@@ -144,6 +184,7 @@ static int connect_or_start(struct err *e)
 			return r;
 	}
 	self.connected_ms = clock_ms();
+	buf_free(&peer.ear.text);
 	peer = (struct peer){ .pid = self.keeper.pid ? self.keeper.pid : keeper_find(dirfd),
 			      .asked_ms = self.connected_ms };
 	loop_io_start(&self.connection, TAKE_FD(fd), EPOLLIN, on_readable, NULL);
@@ -152,6 +193,7 @@ static int connect_or_start(struct err *e)
 
 int anchor_hold(struct err *e)
 {
+	fifos_hold();
 	if (self.connection.fn)
 		return 0;
 	bool is_due = clock_ms() >= self.retry_at_ms;
@@ -165,11 +207,13 @@ int anchor_hold(struct err *e)
 
 void anchor_ring(void)
 {
+	fifos_hold();
 	ring(KEEPER_LOOK);
 }
 
 void anchor_release(void)
 {
+	fifos_release();
 	loop_io_close(&self.connection);
 }
 

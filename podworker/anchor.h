@@ -1,7 +1,8 @@
 /*
  * anchor.h - the podworker's hold on its keeper; see proto/keeper.h
  *
- * The keeper's news, and its death, wake the step.
+ * The keeper's news, and its death, wake the step. Its warnings become Events.
+ * A keeper that is not the program beside our own is asked to become it.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,6 +15,28 @@
 static void add_word(struct buf *out, const char *word)
 {
 	buf_add(out, word, strlen(word) + 1);
+}
+
+void keeper_say(struct buf *out, enum keeper_ring ring, const char *text)
+{
+	buf_add(out, &(char){ (char)ring }, 1);
+	add_word(out, text);
+}
+
+enum keeper_ring keeper_hear(struct keeper_ear *ear, char byte)
+{
+	if (ear->awaited && !byte)
+		return TAKE_LEAVING(ear->awaited, KEEPER_UNFINISHED);
+	if (ear->awaited) {
+		if (ear->text.len < KEEPER_TEXT_MAX)
+			buf_add(&ear->text, &byte, 1);
+		return KEEPER_UNFINISHED;
+	}
+	buf_free(&ear->text);
+	if (byte != KEEPER_UPGRADE && byte != KEEPER_WARNING)
+		return byte == KEEPER_PING ? KEEPER_PING : KEEPER_LOOK;
+	ear->awaited = (unsigned char)byte;
+	return KEEPER_UNFINISHED;
 }
 
 int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *e)
@@ -32,7 +55,7 @@ int keeper_order_read(int fd, struct keeper_order *order, struct err *e)
 {
 	*order = (struct keeper_order){ 0 };
 	struct buf *text = &order->storage;
-	int r = file_read_fd(fd, ORDER_MAX, text);
+	int r = lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(fd, ORDER_MAX, text);
 	if (r < 0)
 		return err_set(e, r, "read the order");
 	size_t count = 0;
@@ -61,12 +84,28 @@ void keeper_order_withdraw(int dirfd)
 		unlinkat(dirfd, "launch", 0);
 }
 
+int keeper_order_open(int dirfd)
+{
+	int fd = openat(dirfd, "launch", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 && errno == ENOENT)
+		fd = openat(dirfd, "claimed", O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
 int keeper_order_claim(int dirfd)
 {
-	if (renameat(dirfd, "launch", dirfd, "claimed") < 0 && errno != ENOENT)
+	return renameat(dirfd, "launch", dirfd, "claimed") < 0 ? -errno : 0;
+}
+
+const char *const keeper_streams[] = { "stdout", "stderr" };
+
+int keeper_open_fifo(int dirfd, const char *name, int flags)
+{
+	if (mkfifoat(dirfd, name, 0600) < 0 && errno != EEXIST)
 		return -errno;
-	int fd = openat(dirfd, "claimed", O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	auto_close int fd = openat(dirfd, name, O_RDWR | O_CLOEXEC | flags);
+	/* Any user in the container may open /dev/stdout anew. The directory keeps everyone else out. */
+	return fd < 0 || fchmod(fd, 0666) < 0 ? -errno : TAKE_FD(fd);
 }
 
 /* The numbers of a state line, after its version and stage. */

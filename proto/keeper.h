@@ -8,11 +8,13 @@
  *	         command, each ended by a NUL. The command must leave the container
  *	         running as an orphan in a cgroup named <id>, write its pid to "pid",
  *	         and exit with 0.
- *	claimed  the order, renamed by the keeper before it acts, and locked while
- *	         the command runs. To withdraw an order is to unlink it first. So an
- *	         instance starts at most once.
+ *	claimed  the order, renamed by the keeper's child just before it executes the
+ *	         command. It is locked from before the fork until the command ends.
+ *	         To withdraw an order is to unlink it first. So an instance starts
+ *	         at most once, whenever a keeper dies.
  *	state    struct keeper_state, as one line that starts with the version
  *	error    why the keeper could not run the command
+ *	stdout, stderr, stdin  FIFOs
  *
  * <pod's run dir>/keeper.sock is a doorbell, rung with the bytes of enum
  * keeper_ring. One that is not understood means "look again". A keeper greets
@@ -35,9 +37,29 @@
 #define KEEPER_ID_LEN 64
 
 enum keeper_ring {
+	KEEPER_UNFINISHED, /* never sent */
 	KEEPER_LOOK = KEEPER_VERSION,
-	KEEPER_PING = 'p', /* the answer is the same; a keeper that answers also greets with it */
+	/* The answer is the same. A keeper that greets with it knows all of these; others know only the
+	   first. */
+	KEEPER_PING = 'p',
+	/* Text and a NUL follow. */
+	KEEPER_UPGRADE = 'u', /* to the keeper: the path of a program to become */
+	KEEPER_WARNING = 'w', /* from it: an Event's reason, a space and its message */
 };
+
+#define KEEPER_TEXT_MAX 4096 /* longer text is cut */
+
+/* A zeroed one is at the start of a connection. */
+struct keeper_ear {
+	enum keeper_ring awaited;
+	struct buf text;
+};
+
+/* Append a ring that has text. */
+void keeper_say(struct buf *out, enum keeper_ring ring, const char *text);
+
+/* Take the next byte, and return the ring that it completes. Its text lasts until the next call. */
+enum keeper_ring keeper_hear(struct keeper_ear *ear, char byte);
 
 enum keeper_stage {
 	KEEPER_NO_ORDER,
@@ -47,7 +69,7 @@ enum keeper_stage {
 	KEEPER_RUNNING,
 	KEEPER_EXITED,
 	KEEPER_START_FAILED,
-	KEEPER_LOST, /* it ended, or never began, while no keeper was its parent */
+	KEEPER_LOST, /* it ended while no keeper was its parent */
 };
 
 struct keeper_state {
@@ -65,13 +87,21 @@ struct keeper_order {
 };
 
 int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *e);
-/* Read the claimed order from a descriptor. Free it whatever the result. */
+/* Read the order from the start of a descriptor. Free it whatever the result. */
 int keeper_order_read(int fd, struct keeper_order *order, struct err *e);
 void keeper_order_free(struct keeper_order *order);
 void keeper_order_withdraw(int dirfd);
 
-/* Claim the order if that is still to do, and return the claimed file, unlocked; or -errno. */
+/* The order, claimed or not, and unlocked; or -errno. */
+int keeper_order_open(int dirfd);
+
+/* Makes only system calls. -ENOENT if it is withdrawn or already claimed. */
 int keeper_order_claim(int dirfd);
+
+extern const char *const keeper_streams[2]; /* "stdout", "stderr" */
+
+/* Make the FIFO if need be, and open it for both directions. */
+int keeper_open_fifo(int dirfd, const char *name, int flags);
 
 int keeper_state_write(int dirfd, const struct keeper_state *state, struct err *e);
 /* A damaged file reads as KEEPER_LOST, and dirfd < 0 as KEEPER_NO_ORDER. */

@@ -2,39 +2,25 @@
 
 #include <string.h>
 
-static void record(struct crilog_stream *stream, const char *tag, const char *data, size_t len,
-		   const char *stamp, struct buf *out)
+size_t crilog_format(const struct crilog_input *input, struct buf *out)
 {
-	buf_puts(out, stamp);
-	buf_puts(out, " ");
-	buf_puts(out, stream->name);
-	buf_puts(out, tag);
-	buf_add(out, stream->pending.data, stream->pending.len);
-	buf_add(out, data, len);
-	buf_puts(out, "\n");
-	buf_free(&stream->pending);
-}
-
-void crilog_feed(struct crilog_stream *stream, const char *data, size_t len, const char *stamp,
-		 struct buf *out)
-{
-	while (len) {
-		size_t room = CRILOG_RECORD_MAX - stream->pending.len;
-		const char *newline = memchr(data, '\n', len <= room ? len : room + 1);
-		if (!newline && len <= room) {
-			buf_add(&stream->pending, data, len);
-			return;
-		}
-		size_t taken = newline ? (size_t)(newline - data) : room;
-		record(stream, newline ? " F " : " P ", data, taken, stamp, out);
-		taken += newline != NULL;
-		data += taken;
-		len -= taken;
+	auto_buf struct buf head = { 0 };
+	buf_printf(&head, "%s %s F ", input->stamp, input->stream);
+	size_t used = 0;
+	while (used < input->len && out->len < CRILOG_BATCH) {
+		const char *line = input->data + used;
+		size_t left = input->len - used;
+		bool is_long = left > CRILOG_RECORD_MAX;
+		const char *newline = memchr(line, '\n', is_long ? CRILOG_RECORD_MAX + 1 : left);
+		if (!newline && !is_long && !input->is_all)
+			break;
+		size_t len = newline ? (size_t)(newline - line) + 1 : is_long ? CRILOG_RECORD_MAX : left;
+		head.data[head.len - 2] = newline ? 'F' : 'P';
+		buf_add(out, head.data, head.len);
+		buf_add(out, line, len);
+		if (!newline)
+			buf_puts(out, "\n");
+		used += len;
 	}
-}
-
-void crilog_finish(struct crilog_stream *stream, const char *stamp, struct buf *out)
-{
-	if (stream->pending.len)
-		record(stream, " P ", NULL, 0, stamp, out);
+	return used;
 }

@@ -8,18 +8,22 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buf.h"
 
 #define CRILOG_RECORD_MAX 16384
+#define CRILOG_BATCH 32768
 
-struct crilog_stream {
-	const char *name;
-	struct buf pending; /* the start of a line, CRILOG_RECORD_MAX at most */
+struct crilog_input {
+	const char *stream, *stamp;
+	const char *data;
+	size_t len;
+	bool is_all; /* an unfinished line is not to wait for its end */
 };
 
-/* Append to out the records that these bytes complete. */
-void crilog_feed(struct crilog_stream *stream, const char *data, size_t len, const char *stamp,
-		 struct buf *out);
-
-/* At the end of the stream: append what is pending. */
-void crilog_finish(struct crilog_stream *stream, const char *stamp, struct buf *out);
+/*
+ * Append records to out until it holds CRILOG_BATCH, and return how many bytes
+ * of the input they hold. Those bytes alone, with is_all, give the same records.
+ */
+size_t crilog_format(const struct crilog_input *input, struct buf *out);

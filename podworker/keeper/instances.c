@@ -11,18 +11,25 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podworker/keeper/bell.h"
 #include "podworker/keeper/output.h"
 #include "proto/keeper.h"
 
 #define LAUNCH_LIMIT_MS SECONDS(120)
+#define LOCK_POLL_MS 20
+#define CLAIM_RETRY_MS 250
+#define CODE_UNKNOWN 255
 
 struct instance {
 	char *id;
-	int dirfd, claim_fd;
+	int dirfd, order_fd;
 	struct keeper_state state;
+	char *obstacle;     /* why it must not be launched */
+	int64_t overdue_ms; /* when to give up on the launcher of an earlier keeper */
 	pid_t launcher;
 	bool is_our_child;
 	struct output output;
@@ -46,6 +53,7 @@ static void instance_free(struct instance *in)
 	LIST_REMOVE(in, link);
 	close_if_open(&in->dirfd);
 	free(in->id);
+	free(in->obstacle);
 	free(in);
 }
 
@@ -58,7 +66,8 @@ static void save(void *arg)
 	if (r < 0 && r != -ENOENT) { /* without its directory, nobody wants to know */
 		static int64_t next_complaint;
 		if (log_is_due(&next_complaint))
-			log_warn("container %s: %s", in->id, e.text);
+			bell_warn("FailedKeeper", "Cannot record the start or end of container %s: %s",
+				  in->id, e.text);
 		loop_timer_in(&in->timer, SECONDS(1), save, in);
 		return;
 	}
@@ -71,7 +80,7 @@ static void end(struct instance *in, enum keeper_stage stage, int code)
 {
 	output_stop(&in->output);
 	loop_io_close(&in->process);
-	close_if_open(&in->claim_fd);
+	close_if_open(&in->order_fd);
 	in->state.stage = stage;
 	in->state.code = code;
 	in->state.finished_s = clock_wall_s();
@@ -79,11 +88,26 @@ static void end(struct instance *in, enum keeper_stage stage, int code)
 	save(in);
 }
 
+static void attend(void *arg);
+
+/* For one that was withdrawn, or is none of our business after all. */
+static void forget(struct instance *in)
+{
+	loop_timer_stop(&in->timer);
+	output_stop(&in->output);
+	close_if_open(&in->order_fd);
+	instance_free(in);
+	changed();
+}
+
 static void fail(struct instance *in, const char *why)
 {
 	struct err e;
 	file_write(in->dirfd, "error", why, strlen(why), 0600, FILE_ATOMIC, &e);
-	end(in, KEEPER_START_FAILED, 0);
+	if (keeper_order_claim(in->dirfd) == 0)
+		end(in, KEEPER_START_FAILED, 0);
+	else
+		loop_timer_in(&in->timer, CLAIM_RETRY_MS, attend, in);
 }
 
 /* Take the pid that the launcher wrote. */
@@ -104,7 +128,12 @@ static bool read_pid(struct instance *in)
 static void on_launched(struct instance *in, int code)
 {
 	in->launcher = 0;
-	close_if_open(&in->claim_fd);
+	enum keeper_stage stage = keeper_state_read(in->dirfd).stage;
+	if (stage < KEEPER_CLAIMED) { /* the command did not run */
+		loop_timer_in(&in->timer, stage == KEEPER_ORDERED ? CLAIM_RETRY_MS : 0, attend, in);
+		return;
+	}
+	close_if_open(&in->order_fd);
 	if (code != 0 || !read_pid(in)) {
 		end(in, KEEPER_START_FAILED, code);
 		return;
@@ -156,15 +185,22 @@ static void on_launch_overdue(void *arg)
 	kill(in->launcher, SIGKILL);
 }
 
-static int launch(struct instance *in, const struct keeper_order *order, struct err *e)
+/* The child claims, so that a keeper's death leaves either an order or a command that runs. */
+static int claiming_dirfd;
+
+static bool claim_in_child(void)
 {
-	auto_close int stdin_fd = order->keep_stdin_open ? output_open_fifo(in->dirfd, "stdin", 0) : -1;
-	auto_close int stdout_fd = output_open_fifo(in->dirfd, "stdout", 0);
-	auto_close int stderr_fd = output_open_fifo(in->dirfd, "stderr", 0);
+	CRASH_POINT(NULL, "claim", "order", "before");
+	return keeper_order_claim(claiming_dirfd) == 0;
+}
+
+static int spawn_launcher(struct instance *in, const struct keeper_order *order, struct err *e)
+{
+	auto_close int stdin_fd = order->keep_stdin_open ? keeper_open_fifo(in->dirfd, "stdin", 0) : -1;
+	auto_close int stdout_fd = keeper_open_fifo(in->dirfd, "stdout", 0);
+	auto_close int stderr_fd = keeper_open_fifo(in->dirfd, "stderr", 0);
 	if (stdout_fd < 0 || stderr_fd < 0 || (order->keep_stdin_open && stdin_fd < 0))
 		return err_set(e, -errno, "open the container's FIFOs");
-	if (flock(in->claim_fd, LOCK_EX | LOCK_NB) < 0)
-		return err_set(e, -errno, "lock the order");
 	/* Nothing of our environment, such as NOTIFY_SOCKET or LISTEN_FDS, may steer the runtime. */
 	struct child_plan plan = { .path = order->argv[0],
 				   .argv = order->argv,
@@ -172,7 +208,9 @@ static int launch(struct instance *in, const struct keeper_order *order, struct 
 				   .in = stdin_fd < 0 ? 0 : stdin_fd,
 				   .out = stdout_fd,
 				   .err = stderr_fd,
-				   .extra = in->claim_fd };
+				   .extra = in->order_fd,
+				   .last_step = claim_in_child };
+	claiming_dirfd = in->dirfd;
 	pid_t pid = child_spawn(&plan, e);
 	if (pid < 0)
 		return pid;
@@ -180,6 +218,16 @@ static int launch(struct instance *in, const struct keeper_order *order, struct 
 	in->is_our_child = true;
 	loop_timer_in(&in->timer, LAUNCH_LIMIT_MS, on_launch_overdue, in);
 	return 0;
+}
+
+static void launch(struct instance *in)
+{
+	unlinkat(in->dirfd, "error", 0); /* of a keeper that died before it could claim */
+	struct keeper_order order;
+	struct err e;
+	if (keeper_order_read(in->order_fd, &order, &e) < 0 || spawn_launcher(in, &order, &e) < 0)
+		fail(in, e.text);
+	keeper_order_free(&order);
 }
 
 static void on_foreign_exit(void *arg)
@@ -195,45 +243,71 @@ static bool is_in_its_cgroup(const struct instance *in)
 	return file_read(AT_FDCWD, path, 65536, &groups, &e) == 0 && strstr(groups.data, in->id);
 }
 
-/* An earlier keeper claimed it. Its launcher may still be at work, or long gone. */
-static void take_over(void *arg)
+/* It may have been started by ourselves, before an upgrade. If it has ended, SIGCHLD is still to come. */
+static void take_over(struct instance *in)
 {
-	struct instance *in = arg;
-	bool was_launching = in->state.stage == KEEPER_CLAIMED;
-	if (was_launching && flock(in->claim_fd, LOCK_EX | LOCK_NB) < 0) {
-		loop_timer_in(&in->timer, 20, take_over, in);
-		return;
-	}
-	close_if_open(&in->claim_fd);
-	bool known = !was_launching || (read_pid(in) && is_in_its_cgroup(in));
-	int pidfd = known ? keeper_open_process(&in->state) : -ESRCH;
+	close_if_open(&in->order_fd);
+	auto_close int pidfd = keeper_open_process(&in->state);
 	if (pidfd < 0) {
 		end(in, KEEPER_LOST, 0);
 		return;
 	}
-	loop_io_start(&in->process, pidfd, EPOLLIN, on_foreign_exit, in);
+	siginfo_t info;
+	in->is_our_child = waitid(P_PID, (id_t)in->state.pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+	if (!in->is_our_child)
+		loop_io_start(&in->process, TAKE_FD(pidfd), EPOLLIN, on_foreign_exit, in);
 	save(in);
 }
 
-static void take_on(const char *id, int dirfd, int claim_fd, struct keeper_state state)
+/* The launcher of an earlier keeper has ended, and nobody saw how. */
+static void follow_launch(struct instance *in)
+{
+	if (!read_pid(in))
+		end(in, KEEPER_START_FAILED, CODE_UNKNOWN);
+	else if (!is_in_its_cgroup(in))
+		end(in, KEEPER_LOST, 0);
+	else
+		take_over(in);
+}
+
+/* Go on from wherever the files say that it is. Only with the lock do they hold still. */
+static void attend(void *arg)
+{
+	struct instance *in = arg;
+	bool is_busy = flock(in->order_fd, LOCK_EX | LOCK_NB) < 0;
+	in->state = keeper_state_read(in->dirfd);
+	if (in->state.stage == KEEPER_NO_ORDER || in->state.stage > KEEPER_RUNNING)
+		forget(in);
+	else if (in->state.stage == KEEPER_RUNNING)
+		take_over(in);
+	else if (is_busy && clock_ms() < in->overdue_ms)
+		loop_timer_in(&in->timer, LOCK_POLL_MS, attend, in);
+	else if (in->state.stage == KEEPER_CLAIMED)
+		follow_launch(in);
+	else if (is_busy || in->obstacle)
+		fail(in, in->obstacle ? in->obstacle : "the launcher of an earlier keeper is stuck");
+	else
+		launch(in);
+}
+
+static void take_on(const char *id, int dirfd, int order_fd)
 {
 	struct instance *in = xcalloc(1, sizeof(*in));
-	*in = (struct instance){ .id = xstrdup(id), .dirfd = dirfd, .claim_fd = claim_fd, .state = state };
+	*in = (struct instance){ .id = xstrdup(id),
+				 .dirfd = dirfd,
+				 .order_fd = order_fd,
+				 .overdue_ms = clock_ms() + LAUNCH_LIMIT_MS };
 	LIST_INSERT_HEAD(&instances, in, link);
 
 	struct keeper_order order;
 	struct err e;
-	int r = keeper_order_read(claim_fd, &order, &e);
-	if (r == 0)
-		r = output_start(&in->output, dirfd, order.log_path, &e);
-	if (state.stage != KEEPER_ORDERED) {
-		if (r < 0)
-			log_warn("container %s: %s", id, e.text);
-		take_over(in);
-	} else if (r < 0 || launch(in, &order, &e) < 0) {
-		fail(in, e.text);
+	if (keeper_order_read(order_fd, &order, &e) < 0 ||
+	    output_start(&in->output, dirfd, order.log_path, &e) < 0) {
+		log_warn("container %s: %s", id, e.text);
+		in->obstacle = xstrdup(e.text);
 	}
 	keeper_order_free(&order);
+	attend(in);
 }
 
 static bool is_known(const char *id)
@@ -253,15 +327,31 @@ void instances_scan(void)
 		struct keeper_state state = keeper_state_read(fd);
 		if (state.stage == KEEPER_NO_ORDER || state.stage > KEEPER_RUNNING)
 			continue;
-		int claim_fd = keeper_order_claim(fd);
-		if (claim_fd >= 0)
-			take_on(id, TAKE_FD(fd), claim_fd, state);
+		int order_fd = keeper_order_open(fd);
+		if (order_fd >= 0)
+			take_on(id, TAKE_FD(fd), order_fd);
 	}
 }
 
 bool instances_any(void)
 {
 	return !LIST_EMPTY(&instances);
+}
+
+bool instances_are_settled(void)
+{
+	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
+		if (in->launcher || loop_timer_running(&in->timer))
+			return false;
+	return true;
+}
+
+void instances_each_fifo(void (*visit)(int fd, void *arg), void *arg)
+{
+	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
+		for (size_t i = 0; i < COUNT(in->output.streams); i++)
+			if (in->output.streams[i].io.fn)
+				visit(in->output.streams[i].io.fd, arg);
 }
 
 void instances_start(void (*on_change)(void))

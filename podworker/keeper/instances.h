@@ -14,3 +14,8 @@ void instances_start(void (*on_change)(void));
 void instances_scan(void);
 
 bool instances_any(void);
+
+/* Whether the files hold all that we know: no launch is under way, and no state unsaved. */
+bool instances_are_settled(void);
+
+void instances_each_fifo(void (*visit)(int fd, void *arg), void *arg);

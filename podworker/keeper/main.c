@@ -7,77 +7,72 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "podworker/keeper/bell.h"
+#include "podworker/keeper/handover.h"
 #include "podworker/keeper/instances.h"
 #include "podworker/keeper/shelter.h"
 #include "proto/keeper.h"
 
-static struct loop_io listener, worker;
+static char **arguments;
+static char *next_program; /* that a worker has asked us to become */
+static struct loop_timer upgrade_timer;
+
+static void upgrade(void *unused)
+{
+	(void)unused;
+	if (bell_worker() < 0 || !instances_are_settled())
+		return;
+	auto_free char *program = TAKE(next_program);
+	struct err e;
+	handover_give(program, arguments, &e);
+	bell_warn("FailedKeeperUpgrade", "The pod's keeper goes on as it is: %s", e.text);
+}
+
+static void on_upgrade(const char *program)
+{
+	str_set(&next_program, program);
+	loop_timer_in(&upgrade_timer, 0, upgrade, NULL);
+}
 
 static void on_change(void)
 {
-	/* If the bell cannot be rung, it is ringing already. */
-	if (worker.fn)
-		send(worker.fd, &(char){ KEEPER_LOOK }, 1, MSG_DONTWAIT);
-	else if (!instances_any())
+	bell_ring();
+	if (bell_worker() < 0 && !instances_any())
 		loop_quit(0);
-}
-
-static void on_worker(void *unused)
-{
-	(void)unused;
-	char rings[64];
-	ssize_t len = recv(worker.fd, rings, sizeof(rings), MSG_DONTWAIT);
-	if (len < 0 && errno == EAGAIN)
-		return;
-	if (len > 0) {
-		if (memchr(rings, KEEPER_PING, (size_t)len))
-			send(worker.fd, &(char){ KEEPER_PING }, 1, MSG_DONTWAIT);
-		if (len > 1 || rings[0] != KEEPER_PING)
-			instances_scan();
-		return;
-	}
-	loop_io_close(&worker);
-	on_change();
-}
-
-static void on_caller(void *unused)
-{
-	(void)unused;
-	auto_close int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
-	struct ucred caller;
-	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof(caller) }) < 0 ||
-	    (caller.uid != 0 && caller.uid != geteuid()))
-		return;
-	loop_io_close(&worker);
-	loop_io_start(&worker, TAKE_FD(fd), EPOLLIN, on_worker, NULL);
-	send(worker.fd, &(char){ KEEPER_PING }, 1, MSG_DONTWAIT);
-	instances_scan();
-	on_change();
+	if (next_program)
+		loop_timer_in(&upgrade_timer, 0, upgrade, NULL);
 }
 
 int main(int argc, char **argv)
 {
 	if (argc == 2 && text_equal(argv[1], "--version"))
 		return printf("podvisor-keeper %s\n", PODVISOR_VERSION) < 0;
+	if (argc == 2 && text_equal(argv[1], HANDOVER_QUESTION))
+		return 0;
 	if (argc != 3 && argc != 4) {
 		puts("podvisor-keeper is started by a podworker; see podvisor --help.");
 		return argc == 2 && text_equal(argv[1], "--help") ? 0 : 2;
 	}
+	arguments = argv;
 	log_identify("keeper", argv[2]);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	if (chdir(argv[1]) < 0 || fcntl(KEEPER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0)
 		log_fatal("start in %s: %s", argv[1], strerror(errno));
 	keeper_announce(open(".", O_RDONLY | O_CLOEXEC));
 	struct err e;
 	if (argc == 4 && shelter_enter(argv[3], &e) < 0)
-		log_warn("%s", e.text);
+		bell_warn("FailedKeeperCgroup", "The pod's keeper may be killed with podvisor's service: %s",
+			  e.text);
+
+	static const struct bell_handlers handlers = { instances_scan, on_change, on_upgrade };
 	instances_start(on_change);
-	loop_io_start(&listener, KEEPER_LISTEN_FD, EPOLLIN, on_caller, NULL);
+	bell_start(&handlers);
+	handover_take();
 	return loop_run();
 }

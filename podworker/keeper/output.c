@@ -1,44 +1,89 @@
 #include "podworker/keeper/output.h"
 
-#include <string.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
+#include "podworker/keeper/crilog.h"
+#include "proto/keeper.h"
 
-#define CHUNK 16384
+/* Two whole records, and the byte that tells whether the second ends its line. */
+#define WINDOW ((size_t)2 * CRILOG_RECORD_MAX + 1)
 
-int output_open_fifo(int dirfd, const char *name, int flags)
+static size_t format(int64_t stream, int64_t wall_ns, struct crilog_input input, struct buf *records)
 {
-	/* Any user in the container may open /dev/stdout anew. The directory keeps everyone else out. */
-	if (mkfifoat(dirfd, name, 0600) == 0 ? fchmodat(dirfd, name, 0666, 0) < 0 : errno != EEXIST)
-		return -errno;
-	int fd = openat(dirfd, name, O_RDWR | O_CLOEXEC | flags);
-	return fd < 0 ? -errno : fd;
+	struct stamp stamp = clock_format(wall_ns, 9);
+	input.stream = keeper_streams[stream];
+	input.stamp = stamp.text;
+	return crilog_format(&input, records);
 }
 
-/* If the disk is full, lines are lost and the container runs on. */
-static void write_log(const struct output *output, const struct buf *records)
+/* Returns whether there was anything to log. */
+static bool log_batch(struct output *output, int stream, bool is_all)
 {
-	static int64_t next_complaint;
-	int r = file_write_all(output->log_fd, records->data, records->len);
-	if (r < 0 && log_is_due(&next_complaint))
-		log_warn("write a container's log: %s", strerror(-r));
+	char data[WINDOW];
+	size_t len = spool_peek(&output->spool, stream, data, sizeof(data));
+	if (!len)
+		return false;
+	struct batch batch = { .stream = stream, .wall_ns = clock_wall_ns(), .log_inode = output->log.inode };
+	struct crilog_input input = { .data = data, .len = len, .is_all = is_all && len < sizeof(data) };
+	auto_buf struct buf records = { 0 };
+	batch.len = (int64_t)format(stream, batch.wall_ns, input, &records);
+	if (!batch.len)
+		return false;
+	batch.log_size = output->log.fd < 0 ? 0 : logfile_size(&output->log);
+	spool_begin(&output->spool, batch);
+	logfile_append(&output->log, records.data, records.len);
+	spool_commit(&output->spool);
+	return true;
 }
 
-static ssize_t copy_chunk(struct output_stream *stream)
+static void log_spooled(struct output *output, int stream, bool is_all)
 {
-	char chunk[CHUNK];
-	ssize_t len = read(stream->io.fd, chunk, sizeof(chunk));
-	if (len > 0) {
+	while (log_batch(output, stream, is_all))
+		;
+}
+
+/* If the log was emptied or replaced meanwhile, the batch stays in the spool, and is logged whole. */
+static void finish_batch(struct output *output)
+{
+	const struct batch *batch = &output->spool.mark.batch;
+	int64_t written = logfile_size(&output->log) - batch->log_size;
+	if (!batch->len || batch->len > (int64_t)WINDOW || batch->log_inode != output->log.inode ||
+	    written < 0)
+		return;
+	char data[WINDOW];
+	struct crilog_input input = { .data = data, .is_all = true };
+	input.len = spool_peek(&output->spool, (int)batch->stream, data, (size_t)batch->len);
+	auto_buf struct buf records = { 0 };
+	if ((int64_t)format(batch->stream, batch->wall_ns, input, &records) != batch->len)
+		return;
+	if ((size_t)written < records.len)
+		logfile_append(&output->log, records.data + written, records.len - (size_t)written);
+	spool_commit(&output->spool);
+}
+
+static ssize_t copy_plainly(const struct output_stream *stream)
+{
+	log_spooled(stream->output, stream->number, true);
+	char data[WINDOW];
+	ssize_t len = read(stream->io.fd, data, sizeof(data));
+	for (size_t at = 0; (ssize_t)at < len;) {
+		struct crilog_input input = { .data = data + at, .len = (size_t)len - at, .is_all = true };
 		auto_buf struct buf records = { 0 };
-		crilog_feed(&stream->records, chunk, (size_t)len, clock_format(clock_wall_ns(), 9).text,
-			    &records);
-		write_log(stream->output, &records);
+		at += format(stream->number, clock_wall_ns(), input, &records);
+		logfile_append(&stream->output->log, records.data, records.len);
 	}
+	return len;
+}
+
+static ssize_t copy_chunk(const struct output_stream *stream)
+{
+	ssize_t len = spool_fill(&stream->output->spool, stream->number, stream->io.fd);
+	if (len < 0 && len != -EAGAIN)
+		return copy_plainly(stream);
+	log_spooled(stream->output, stream->number, false);
 	return len;
 }
 
@@ -49,15 +94,18 @@ static void on_readable(void *arg)
 
 int output_start(struct output *output, int dirfd, const char *log_path, struct err *e)
 {
-	output->log_fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-	int r = output->log_fd < 0 ? err_set(e, -errno, "open %s", log_path) : 0;
+	int r = logfile_open(&output->log, log_path, e);
+	spool_open(&output->spool, dirfd);
+	finish_batch(output);
+	logfile_mend(&output->log);
 	/* Read even without a log, or a container that already runs would block. */
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < SPOOL_STREAMS; i++) {
 		struct output_stream *stream = &output->streams[i];
-		*stream = (struct output_stream){ .output = output, .records.name = i ? "stderr" : "stdout" };
-		int fd = output_open_fifo(dirfd, stream->records.name, O_NONBLOCK);
+		*stream = (struct output_stream){ .output = output, .number = i };
+		log_spooled(output, i, false);
+		int fd = keeper_open_fifo(dirfd, keeper_streams[i], O_NONBLOCK);
 		if (fd < 0)
-			return err_set(e, fd, "open the %s FIFO", stream->records.name);
+			return err_set(e, fd, "open the %s FIFO", keeper_streams[i]);
 		loop_io_start(&stream->io, fd, EPOLLIN, on_readable, stream);
 	}
 	return r;
@@ -70,18 +118,17 @@ static void drain(struct output_stream *stream)
 	ioctl(stream->io.fd, FIONREAD, &waiting);
 	for (ssize_t len; waiting > 0 && (len = copy_chunk(stream)) > 0;)
 		waiting -= (int)len;
-	auto_buf struct buf records = { 0 };
-	crilog_finish(&stream->records, clock_format(clock_wall_ns(), 9).text, &records);
-	write_log(stream->output, &records);
+	log_spooled(stream->output, stream->number, true);
 	loop_io_close(&stream->io);
 }
 
 void output_stop(struct output *output)
 {
-	if (!output->streams[0].output)
+	if (!output->log.path)
 		return;
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < SPOOL_STREAMS; i++)
 		if (output->streams[i].io.fn)
 			drain(&output->streams[i]);
-	close_if_open(&output->log_fd);
+	spool_remove(&output->spool);
+	logfile_close(&output->log);
 }

@@ -3,26 +3,32 @@
  *
  * They are FIFOs in its directory, which the container holds open for reading
  * too: without a keeper it blocks when they are full, and loses nothing.
+ *
+ * Bytes go through the spool, and each batch of records is noted there before it
+ * is appended. So after a kill at any moment the next keeper makes the same
+ * batch again, and appends only what the log lacks of it. A collector that
+ * follows the log sees nothing twice.
+ *
+ * While the spool has no room, the FIFOs are read plainly. Then a line may be
+ * cut into more records than it needs, and a kill loses up to 32 KiB.
  */
 #pragma once
 
-#include "base/err.h"
 #include "base/loop.h"
-#include "podworker/keeper/crilog.h"
+#include "podworker/keeper/logfile.h"
+#include "podworker/keeper/spool.h"
 
 struct output {
-	int log_fd;
+	struct logfile log;
+	struct spool spool;
 	struct output_stream {
 		struct output *output;
-		struct crilog_stream records;
+		int number;
 		struct loop_io io;
-	} streams[2];
+	} streams[SPOOL_STREAMS];
 };
 
-/* Make the FIFO if need be, and open it for both directions. */
-int output_open_fifo(int dirfd, const char *name, int flags);
-
-/* `output` is zeroed. Stop it whatever the result. */
+/* `output` is zeroed, and dirfd is borrowed. Stop it whatever the result. */
 int output_start(struct output *output, int dirfd, const char *log_path, struct err *e);
 
 /* Copy what is left, and close. */

@@ -1,22 +1,33 @@
-/* The keeper's formats: CRI log records, orders and states. */
+/* The keeper's formats: CRI log records, rings, orders and states. */
+#include <sched.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "podworker/keeper/crilog.h"
 #include "proto/keeper.h"
 #include "tests/unit/scratch.h"
 
-static void convert(const struct buf *input, size_t chunk_max, struct buf *records)
+/* Each batch is made twice, as by a keeper and then by its successor. */
+static void convert(const struct buf *text, size_t chunk_max, struct buf *records)
 {
-	struct crilog_stream stream = { .name = "stdout" };
-	for (size_t at = 0, len; at < input->len; at += len) {
-		len = 1 + property_below(chunk_max);
-		len = len < input->len - at ? len : input->len - at;
-		crilog_feed(&stream, input->data + at, len, "T", records);
+	for (size_t logged = 0, arrived = 0; logged < text->len;) {
+		arrived += 1 + property_below(chunk_max);
+		struct crilog_input input = { "stdout", "T", text->data + logged, 0, arrived >= text->len };
+		input.len = (input.is_all ? text->len : arrived) - logged;
+		auto_buf struct buf batch = { 0 }, again = { 0 };
+		input.len = crilog_format(&input, &batch);
+		input.is_all = true;
+		assert_int_equal(crilog_format(&input, &again), input.len);
+		assert_int_equal(batch.len, again.len);
+		assert_memory_equal(buf_str(&batch), buf_str(&again), batch.len);
+		buf_add(records, batch.data, batch.len);
+		logged += input.len;
 	}
-	crilog_finish(&stream, "T", records);
 }
 
 TEST(records_hold_every_byte_however_it_arrives)
@@ -50,6 +61,31 @@ TEST(records_hold_every_byte_however_it_arrives)
 	}
 }
 
+TEST(rings_are_heard_as_they_were_said)
+{
+	static const enum keeper_ring rings[] = { KEEPER_LOOK, KEEPER_PING, KEEPER_UPGRADE, KEEPER_WARNING,
+						  'z' };
+	struct keeper_ear ear = { 0 };
+	property_rounds(500) {
+		enum keeper_ring ring = property_pick(rings);
+		auto_free char *text =
+			property_text("puw \1\xff", property_chance(5) ? 2 * KEEPER_TEXT_MAX : 9);
+		auto_buf struct buf said = { 0 };
+		bool has_text = ring == KEEPER_UPGRADE || ring == KEEPER_WARNING;
+		if (has_text)
+			keeper_say(&said, ring, text);
+		else
+			buf_add(&said, &(char){ (char)ring }, 1);
+		for (size_t at = 0; at < said.len - 1; at++)
+			assert_int_equal(keeper_hear(&ear, said.data[at]), KEEPER_UNFINISHED);
+		assert_int_equal(keeper_hear(&ear, said.data[said.len - 1]),
+				 ring == 'z' ? KEEPER_LOOK : ring);
+		text[strnlen(text, has_text ? KEEPER_TEXT_MAX : 0)] = '\0';
+		assert_string_equal(buf_str(&ear.text), text);
+	}
+	buf_free(&ear.text);
+}
+
 TEST(an_order_is_claimed_or_withdrawn_but_not_both)
 {
 	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
@@ -66,7 +102,9 @@ TEST(an_order_is_claimed_or_withdrawn_but_not_both)
 
 	assert_succeeds(keeper_order_write(dir, &order, &e), e);
 	assert_int_equal(keeper_state_read(dir).stage, KEEPER_ORDERED);
-	auto_close int claimed = keeper_order_claim(dir);
+	assert_int_equal(keeper_order_claim(dir), 0);
+	assert_int_equal(keeper_order_claim(dir), -ENOENT);
+	auto_close int claimed = keeper_order_open(dir);
 	keeper_order_withdraw(dir);
 	assert_int_equal(keeper_state_read(dir).stage, KEEPER_CLAIMED);
 	assert_succeeds(keeper_order_read(claimed, &read, &e), e);
@@ -107,13 +145,45 @@ TEST(a_process_is_known_by_pid_and_start_time)
 	assert_int_equal(keeper_open_process(&own), -ESRCH);
 }
 
+static int wait_for_hang_up(void *fd)
+{
+	return (int)read(*(int *)fd, &(char){ 0 }, 1);
+}
+
+/* The parent of a vfork sleeps as one does that waits for a disk. */
+TEST(a_keeper_that_cannot_answer_is_found_and_its_sleep_is_seen)
+{
+	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
+	int ends[2];
+	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+	assert_int_equal(keeper_find(dir), 0);
+	pid_t pid = fork();
+	if (pid == 0) {
+		static _Alignas(16) char stack[1 << 18];
+		close(ends[1]);
+		keeper_announce(dir);
+		_exit(clone(wait_for_hang_up, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, ends) < 0);
+	}
+	bool is_seen = false;
+	for (int64_t deadline = clock_ms() + SECONDS(60); !is_seen && clock_ms() < deadline; usleep(1000))
+		is_seen = keeper_find(dir) == pid && keeper_pid_is_blocked(pid);
+	close(ends[0]);
+	close(ends[1]);
+	assert_int_equal(waitpid(pid, NULL, 0), pid);
+	assert_true(is_seen);
+	assert_int_equal(keeper_find(dir), 0);
+	assert_false(keeper_pid_is_blocked(getpid()));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(records_hold_every_byte_however_it_arrives),
+		scratch_test(rings_are_heard_as_they_were_said),
 		scratch_test(an_order_is_claimed_or_withdrawn_but_not_both),
 		scratch_test(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success),
 		scratch_test(a_process_is_known_by_pid_and_start_time),
+		scratch_test(a_keeper_that_cannot_answer_is_found_and_its_sleep_is_seen),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
