@@ -192,8 +192,9 @@ static void add_pod_facts(struct grid *grid, json *pod)
 	json *warning = json_key(pod, "warning");
 	if (warning) {
 		grid_row(grid, "Warning:");
-		grid_cell(grid, "%s  %s: %s", text_at(warning, "time"), text_at(warning, "reason"),
-			  text_at(warning, "message"));
+		if (json_str(warning, "time"))
+			grid_value(grid, warning, "time");
+		add_reason(grid, json_str_or(warning, "reason", ""), json_str_or(warning, "message", ""));
 	}
 	json_each(json_key(pod, "podIPs"), ip)
 		grid_row(grid, "Address:", text_at(ip, ""));
