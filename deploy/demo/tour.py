@@ -18,6 +18,9 @@ The cluster stays up until you leave this shell. Try:
   kubectl scale deployment hello --replicas=5
   kubectl run once --image={registry.BUSYBOX} --restart=Never -- echo hi
   kubectl get pods,events
+  podvisorctl status
+  podvisorctl restart watcher
+  podvisorctl events -f
   tail {paths.LOGS}/podvisor.log /var/log/pods/*/*/*.log
 """
 
@@ -70,6 +73,7 @@ def main(keep: bool) -> None:
 
     show("$ kubectl get nodes,pods", tools.run("kubectl", "get", "nodes,pods"))
     show(f"$ curl {' '.join(urls)}", "".join(answers))
+    show("$ podvisorctl ps", tools.run("podvisorctl", "ps"))
     show("The node's processes", tree.draw())
     if keep:
         open_shell()

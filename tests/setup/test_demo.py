@@ -50,6 +50,7 @@ def test_demo_shows_its_pods_opens_a_shell_and_removes_everything():
     assert len(pods) == 2
     for pod in pods:
         assert f"Hello from {pod}\n" in shown
+        assert re.search(rf"^default/{pod} +Running ", shown, re.MULTILINE)
         assert f"podvisor-podworker default/{pod}\n" in shown
         assert re.search(rf"podvisor-keeper default/{pod}\n.*└─ httpd ", shown)
     assert "deployment.apps/hello\n" in shown
