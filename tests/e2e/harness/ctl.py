@@ -1,6 +1,7 @@
 """podvisorctl, aimed at one agent. proto/control.h describes the results."""
 
 import json
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from demo import tools
 from demo.agent import Agent
 from demo.api import Object
 from demo.wait import wait_for
@@ -86,3 +88,15 @@ class Ctl:
             finally:
                 process.terminate()
                 process.wait()
+
+
+def complete(typed: str, program: str | Path = "podvisorctl") -> list[str]:
+    """What bash offers for Tab after the program's name, a space and `typed`."""
+    words = [str(program), *re.findall(r"=|[^= ]+|(?<![^ ])$", typed)]
+    script = """
+        set -u; source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        read -r _ _ completer _ < <(complete -p podvisorctl)
+        "$completer" "$1"; printf '%s\\n' "${COMPREPLY[@]}"
+    """
+    completion = tools.REPOSITORY / "deploy/completion/podvisorctl"
+    return tools.run("bash", "--norc", "-c", script, completion, *words).split()
