@@ -74,7 +74,7 @@ PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2
 $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
-# A program is the sources of its folders, plus what it uses of proto/ and lib/.
+# A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
 PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker keeper)
 podvisor_DIRS = supervisor
 podvisor_LIBS = $(IPC_LIBS) -lyaml
@@ -94,6 +94,7 @@ podvisor-podworker_LIBS = $(IPC_LIBS)
 podvisor-keeper_DIRS = podworker/keeper
 
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
+NNG_ARCHIVE = $(filter %.a,$(NNG_LIBS))
 API_LIBS = -lcurl -lssl -lcrypto -lyaml
 
 sources = $(wildcard $(addsuffix /*.c,$(1)))
@@ -122,11 +123,11 @@ $(OUT)/obj/%.a:
 link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ $^
 
 .SECONDEXPANSION:
-$(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(OUT)/obj/common.a
+$(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(OUT)/obj/common.a $(NNG_ARCHIVE)
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
 
-$(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a
+$(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a $(NNG_ARCHIVE)
 	$(link) $(IPC_LIBS) $(API_LIBS) -larchive -lcmocka
 
 .PHONY: compile-commands
