@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "kube/cni_config.h"
 #include "operator/operator.h"
+#include "podworker/provider/oci/leases.h"
 #include "proto/settings.h"
 
 #define ATTACHMENT_VERSION 1
@@ -238,6 +239,7 @@ int cni_delete(const char *netns, bool to_be_sure, struct err *e)
 		int own = run_plugin(attachment, json_item(plugins, i), "DEL",
 				     is_namespace(netns) ? netns : "", &result, r ? &later : e);
 		r = r ? r : own;
+		leases_remove_empty(json_str(attachment, "network.name"), json_item(plugins, i));
 	}
 	/* A configuration too broken to add is often too broken to delete, and must not hold the pod for
 	 * ever. */

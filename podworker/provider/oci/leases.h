@@ -1,0 +1,13 @@
+/*
+ * leases.h - makes up for a weakness of the CNI plugin host-local
+ *
+ * Its lease is a file named after the address, and a DEL finds it by its content.
+ * A power loss, or a kill between creating and filling it, leaves the file empty,
+ * and the address taken for ever.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* If this plugin of that network uses host-local, remove the network's empty leases. */
+void leases_remove_empty(const char *network, json *plugin);
