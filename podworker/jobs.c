@@ -24,6 +24,8 @@ static int remove_instance(json *pod, const char *id, struct err *e)
 	auto_close int dirfd = path_open_instance(id);
 	keeper_order_withdraw(dirfd);
 	int r = provider_of(pod)->remove(pod, id, e);
+	/* First, or a keeper could find a claim without a state, and make the instance's files anew. */
+	r = r < 0 || dirfd < 0 ? r : file_remove_tree(dirfd, "claimed", e);
 	r = r < 0 ? r : file_remove_tree(AT_FDCWD, message, e);
 	return r < 0 ? r : file_remove_tree(AT_FDCWD, dir, e);
 }
