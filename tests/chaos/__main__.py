@@ -4,16 +4,11 @@ The seed fixes the order of the victims' roles, the pods and the outages, but no
 """
 
 import argparse
-import shutil
 import sys
 from pathlib import Path
 
-from demo import sandbox, tools
-from demo.errors import ClusterError
-from harness import sanitizers
-
-BUILD = tools.REPOSITORY / "build"
-LOGS = BUILD / "test-logs" / "chaos"
+from harness import sandboxed
+from harness.sandboxed import BUILD
 
 
 def main() -> int:
@@ -25,23 +20,8 @@ def main() -> int:
     if options.kills < 1:
         parser.error("--kills must be at least 1")
 
-    session = [tools.PYTHON, "-m", "chaos.session", str(options.kills), str(options.seed)]
-    packages = ":".join(str(tools.REPOSITORY / each) for each in ("tests", "tests/e2e", "deploy"))
-    env = {"PYTHONPATH": packages, **sanitizers.environment()}
-    try:
-        shutil.rmtree(LOGS, ignore_errors=True)
-        LOGS.mkdir(parents=True)
-        code = sandbox.run(session, bin_dir=options.bin, logs=LOGS, env=env)
-    except (ClusterError, OSError) as error:
-        print(f"tests/chaos/run: {error}", file=sys.stderr)
-        return 1
-
-    for report in sanitizers.reports(LOGS):
-        print(f"\nFAILED: sanitizer report in {report}")
-        code = code or 1
-    if code != 0:
-        print(f"The cluster's logs, and the evidence against each pod, are in {LOGS}")
-    return code
+    session = ["chaos.session", str(options.kills), str(options.seed)]
+    return sandboxed.run(parser.prog, session, "chaos", options.bin)
 
 
 sys.exit(main())

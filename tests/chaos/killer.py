@@ -28,7 +28,8 @@ WEIGHTS = {
     "supervisor": 2,
     EVERYTHING: 2,
 }
-_MEAN_PAUSE_SECONDS = 0.13
+_MEAN_PAUSE_SECONDS = 0.2
+_LEAST_PAUSE_SECONDS = 0.03
 _AMBUSH_SECONDS = 0.4
 
 
@@ -38,13 +39,16 @@ class Killer:
         self.kills: Counter[str] = Counter()
         self.worker_deaths: list[Death] = []
         self._agent, self._start, self._exposed = agent, start, exposed
+        self._seen: dict[int, Process] = {}
 
     def run(self, kills: int, chance: random.Random) -> None:
-        deadline = time.monotonic() + 60 + 2 * kills
+        due = time.monotonic()
+        deadline = due + 60 + 2 * kills
         while self.kills.total() < kills:
             assert time.monotonic() < deadline, "there is hardly anything left to kill"
             assert self._agent.daemon.running, f"podvisor has exited:\n{self._agent.log()[-2000:]}"
-            time.sleep(chance.expovariate(1 / _MEAN_PAUSE_SECONDS))
+            due += chance.expovariate(1 / _MEAN_PAUSE_SECONDS)
+            time.sleep(max(due - time.monotonic(), _LEAST_PAUSE_SECONDS))
             (role,) = chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
             own = random.Random(chance.random())  # What is alive must not steer later choices.
             if self._strike(role, own):
@@ -63,18 +67,30 @@ class Killer:
         return bool(victims) and self._kill(chance.choice(victims))
 
     def _find(self, role: str) -> list[Process]:
-        """Between fork and exec a child looks like its parent, so parents are checked too."""
-        found = self._agent.processes(role)
-        if role != "keeper":
-            return [p for p in found if p.parent == self._agent.daemon.pid]
-        keepers = {p.pid for p in found}
-        return [p for p in found if p.parent not in keepers and self._exposed_pod(p)]
+        """Reading all of /proc for each kill would take longer than the pause between two."""
+        pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
+        seen = {pid: self._seen.get(pid) or _glance(pid) for pid in pids}
+        # Between fork and exec, the supervisor's children look like it.
+        self._seen = {pid: p for pid, p in seen.items() if p.program not in ("", "podvisor")}
+        found = [p for p in seen.values() if p.role == role]
+        return [p for p in found if role != "keeper" or self._exposed_pod(p)]
+
+    def _is_genuine(self, victim: Process) -> bool:
+        """And not a child of what it looks like, as a keeper is before its exec."""
+        self._seen.pop(victim.pid, None)
+        try:
+            parent = Path(f"/proc/{victim.pid}/stat").read_text().rpartition(")")[2].split()[1]
+        except OSError:
+            return False
+        return _glance(victim.pid) == victim and _glance(int(parent)).role != victim.role
 
     def _exposed_pod(self, keeper: Process) -> Subject | None:
         pods = (self._exposed.get(Path(argument).name) for argument in keeper.argv)
         return next(filter(None, pods), None)
 
     def _kill(self, victim: Process) -> bool:
+        if not self._is_genuine(victim):
+            return False
         if victim.role == "keeper":
             if not (pod := self._exposed_pod(victim)):
                 return False
@@ -97,14 +113,14 @@ class Killer:
             for pid in range(newest, max(newest - 12, 1), -1):
                 if (victim := _glance(pid)).role == role:
                     time.sleep(delay)
-                    if _glance(pid) == victim and self._kill(victim):
+                    if self._kill(victim):
                         return True
             time.sleep(0.003)
         return False
 
     def _kill_tree(self, with_jobs: bool, absence: float) -> None:
         """The supervisor's children die with it. Jobs do not, unless they are killed too."""
-        others = [p for p in self._agent.processes() if with_jobs and p.role != "keeper"]
+        others = [p for p in self._agent.processes() if p.role != "keeper"] if with_jobs else []
         os.kill(self._agent.daemon.pid, signal.SIGKILL)
         for process in others:
             with contextlib.suppress(ProcessLookupError):

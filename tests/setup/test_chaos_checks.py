@@ -106,11 +106,13 @@ DOCTORED = {
     "SIGTERM before the deletion": lambda s: rewrite(s, "main a end", "main a term\nmain a end"),
     "killed without SIGTERM": lambda s: rewrite(s, "main b term\nmain b end 12 3\n", ""),
     "killed within its grace": lambda s: rewrite(s, "main b end 12 3\n", ""),
+    "logged as attempt 2": lambda s: s.logs["main"].update({2: s.logs["main"].pop(1)}),
+    "never ran, but shows as lost": lambda s: (lose_the_last_code(s), s.runs["main"].pop()),
     "lacked its token": lambda s: rewrite(s, "main a end", "main a incomplete\nmain a end"),
     "exit code of attempt 1 was lost": lose_the_last_code,
 }
-# Unknown ends allow a restart, and a keeper may take an attempt with it that never ran.
-EXCUSED = ("exit code of attempt 1 was lost", "init: it ran twice", "restartCount reached 2")
+# A success that has become unknown is tried again.
+EXCUSED = ("exit code of attempt 1 was lost", "init: it ran twice")
 
 
 def test_honest_history_passes(story):

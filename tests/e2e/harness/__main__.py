@@ -2,17 +2,13 @@
 
 import argparse
 import re
-import shutil
 import sys
 from pathlib import Path
 
-from demo import cgroups, sandbox, tools
-from demo.errors import ClusterError
+from demo import cgroups
 
-from . import sanitizers
-
-TESTS = Path(__file__).resolve().parents[1]
-BUILD = tools.REPOSITORY / "build"
+from . import sandboxed
+from .sandboxed import BUILD
 
 
 def parse() -> tuple[argparse.Namespace, list[str]]:
@@ -34,29 +30,8 @@ def main() -> int:
         print(*cgroups.available_layouts())
         return 0
 
-    logs = BUILD / "test-logs" / options.name
-    session = [tools.PYTHON, "-m", "harness.session", f"--numprocesses={options.jobs}"]
-    env = {"PYTHONPATH": f"{TESTS}:{tools.REPOSITORY / 'deploy'}", **sanitizers.environment()}
-    try:
-        shutil.rmtree(logs, ignore_errors=True)
-        logs.mkdir(parents=True)
-        code = sandbox.run(
-            [*session, *pytest_arguments],
-            bin_dir=options.bin,
-            layout=options.cgroups,
-            logs=logs,
-            env=env,
-        )
-    except (ClusterError, OSError) as error:
-        print(f"tests/e2e/run: {error}", file=sys.stderr)
-        return 1
-
-    for report in sanitizers.reports(logs):
-        print(f"\nFAILED: sanitizer report in {report}")
-        code = code or 1
-    if code != 0:
-        print(f"The cluster's logs are in {logs}")
-    return code
+    session = ["harness.session", f"--numprocesses={options.jobs}", *pytest_arguments]
+    return sandboxed.run("tests/e2e/run", session, options.name, options.bin, options.cgroups)
 
 
 sys.exit(main())

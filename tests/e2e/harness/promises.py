@@ -81,8 +81,7 @@ def _of_logs(story: Story, name: str) -> Iterator[str]:
             wrong = (i for i, (a, b) in enumerate(zip(logged, printed)) if a != b)
             at = next(wrong, min(len(logged), count)) + 1
             yield f"run {number}: {len(logged)} lines logged of {count}, wrong from line {at}"
-        # A keeper may die between claiming an attempt and starting it.
-        if attempt not in (None, number) and not story.keeper_killed:
+        if attempt not in (None, number):
             yield f"run {number} was logged as attempt {attempt}"
 
 
@@ -103,7 +102,7 @@ def _of_progress(story: Story, name: str) -> Iterator[str]:
         elif "running" in was.get("state", {}) and was["state"] != now.get("state"):
             yield "the running state changed without an end"
     highest = max(_attempt(version, name) for version in story.versions)
-    if highest >= max(len(story.runs[name]), 1) and not story.keeper_killed:
+    if highest >= max(len(story.runs[name]), 1):
         yield f"restartCount reached {highest} after {len(story.runs[name])} runs"
 
 
@@ -118,7 +117,9 @@ def _of_exit_codes(story: Story, name: str) -> Iterator[str]:
                     yield f"attempt {attempt} {truth}, but shows {end['reason']} {code}"
             elif code == 0:
                 yield f"the unknown end of attempt {attempt} shows as a success"
-            elif (run or "containerID" in end) and not story.keeper_killed:
+            elif not run and "containerID" in end:
+                yield f"attempt {attempt} never ran, but shows as lost"
+            elif run and not story.keeper_killed:
                 yield f"the exit code of attempt {attempt} was lost"
     last = story.versions[-1]
     if runs and not story.forced and max(_ends(last, name), default=-1) < max(runs):
