@@ -66,6 +66,18 @@ def test_clean_run_is_not(faulty, tmp_path):
     assert reports_of(faulty, "none", tmp_path) == []
 
 
+def test_search_for_leaks_that_was_cut_short_is_no_finding(tmp_path):
+    file = tmp_path / "sanitizer.podvisor.7"
+    file.write_text(
+        "==podvisor==7==Running thread 5 was not suspended. False leaks are possible.\n"
+    )
+    assert sanitizers.reports(tmp_path) == []
+    file.write_text(
+        file.read_text() + "==podvisor==7==ERROR: LeakSanitizer: detected memory leaks\n"
+    )
+    assert len(sanitizers.reports(tmp_path)) == 1
+
+
 def test_report_that_lands_in_the_agents_log_is_found_too(tmp_path):
     with (tmp_path / "podvisor.log").open("w") as log:
         reports = reports_of(build(tmp_path / "shared-runtimes"), "overflow", tmp_path, log)

@@ -9,6 +9,10 @@ _PREFIX = "sanitizer"
 _MAX_REPORT_LINES = 60
 # GCC's shared UBSan ignores log_path when ASan is loaded too, and writes to stderr.
 _REPORT_START = re.compile(r"^.*(: runtime error: |ERROR: \w+Sanitizer)", re.MULTILINE)
+# All that a process says which is killed during its last search for leaks.
+_INTERRUPTED = re.compile(
+    r"^==.*==(Running thread .* not suspended|Unable to get registers).*", re.M
+)
 
 
 def environment(logs: Path = paths.LOGS) -> dict[str, str]:
@@ -23,6 +27,7 @@ def environment(logs: Path = paths.LOGS) -> dict[str, str]:
 def reports(logs: Path) -> list[str]:
     """The start of each report, headed by the name of its file."""
     found = [(file, _read(file)) for file in sorted(logs.glob(f"{_PREFIX}.*"))]
+    found = [(file, text) for file, text in found if _INTERRUPTED.sub("", text).strip()]
     for file in sorted(logs.glob("podvisor*.log")):
         text = _read(file)
         if match := _REPORT_START.search(text):
