@@ -1,12 +1,18 @@
 #include "podworker/instance.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 
+#include "base/clock.h"
 #include "base/crash.h"
-#include "base/json.h"
+#include "operator/operator.h"
+#include "podworker/life.h"
 #include "podworker/paths.h"
 #include "proto/keeper.h"
+
+#define STRAYS_VERSION 1
+#define POLL_MS 100
 
 bool instance_signal(const char *id, int signo)
 {
@@ -29,7 +35,7 @@ static int stop_signal(const char *id)
 	return (int)json_int(facts, "stopSignal", SIGTERM);
 }
 
-bool instances_remain(bool stop)
+static bool any_runs(bool stop)
 {
 	auto_free char *path = path_instance_dir("");
 	auto_dir DIR *dir = opendir(path);
@@ -37,4 +43,28 @@ bool instances_remain(bool stop)
 	for (const char *id; dir && (id = file_next_name(dir));)
 		any |= instance_signal(id, stop ? stop_signal(id) : 0);
 	return any;
+}
+
+static int64_t agree_on_deadline(int64_t own_ms)
+{
+	auto_free char *path = xasprintf("%s/strays.json", op_run_dir());
+	auto_json json *saved = NULL;
+	struct err e;
+	if (json_load(AT_FDCWD, path, &saved, &e) == 0 && json_int(saved, "version", 0) == STRAYS_VERSION)
+		return MIN(own_ms, json_int(saved, "killAtMs", own_ms));
+	json_replace(&saved, json_new_object());
+	json_put_int(saved, "version", STRAYS_VERSION);
+	json_put_int(saved, "killAtMs", own_ms);
+	json_save(AT_FDCWD, path, saved, FILE_ATOMIC, &e); /* without it, a successor's grace starts afresh */
+	return own_ms;
+}
+
+bool instances_have_time(int64_t *kill_at_ms, int64_t grace_ms)
+{
+	int64_t latest_ms = clock_ms() + MAX(grace_ms, LIFE_MIN_GRACE_MS);
+	if (!any_runs(!*kill_at_ms))
+		return false;
+	*kill_at_ms = *kill_at_ms ? MIN(*kill_at_ms, latest_ms) : agree_on_deadline(latest_ms);
+	op_wake_at(clock_ms() + POLL_MS);
+	return clock_ms() < *kill_at_ms;
 }

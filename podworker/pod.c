@@ -171,9 +171,9 @@ struct downward pod_facts(const struct pod *pod)
 json *pod_status(void *data)
 {
 	struct pod *pod = data;
-	if (op_is_salvaging() && pod->torn_down &&
-	    !phase_is_final(record_phase(json_key(op_manifest(), "status"))))
-		return status_salvaged();
+	json *last = json_key(op_manifest(), "status");
+	if (op_is_salvaging() && pod->torn_down && !phase_is_final(record_phase(last)))
+		return status_salvaged(last, clock_wall_s());
 	if (pod->silent)
 		return NULL;
 	json *status = status_build(&pod->life, op_manifest(), clock_wall_s());

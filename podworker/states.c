@@ -1,7 +1,5 @@
 #include "podworker/states.h"
 
-#include <sys/param.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "podworker/anchor.h"
@@ -11,11 +9,11 @@
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
+#include "podworker/status.h"
 #include "podworker/volume/volumes.h"
 
 /* The final phase waits for the network to be torn down, but no longer than this. */
 #define TEARDOWN_PATIENCE_MS 1000
-#define STRAY_POLL_MS 100
 
 enum { REGISTERED, VOLUMES, PULLING, SANDBOX, INITIALIZING, RUNNING, STOPPING, COMPLETED, STATE_COUNT };
 
@@ -196,20 +194,6 @@ static bool tear_down(struct pod *pod)
 	return false;
 }
 
-/* Without a record or a spec, containers are known only by their directories. They still get their grace. */
-static bool strays_have_time(struct pod *pod)
-{
-	bool is_first = !pod->kill_strays_at_ms;
-	if (is_first)
-		pod->kill_strays_at_ms = clock_ms() + MAX(pod_grace_ms(), LIFE_MIN_GRACE_MS);
-	pod->kill_strays_at_ms =
-		MIN(pod->kill_strays_at_ms, clock_ms() + MAX(pod_grace_ms(), LIFE_MIN_GRACE_MS));
-	if (clock_ms() >= pod->kill_strays_at_ms || !instances_remain(is_first))
-		return false;
-	op_wake_at(clock_ms() + STRAY_POLL_MS);
-	return true;
-}
-
 static int step_stopping(void *data, struct err *e)
 {
 	(void)e;
@@ -222,7 +206,7 @@ static int step_stopping(void *data, struct err *e)
 		op_publish();
 		return OP_WAIT;
 	}
-	if (!pod->conclude_at_ms && strays_have_time(pod))
+	if (!pod->conclude_at_ms && instances_have_time(&pod->kill_strays_at_ms, pod_grace_ms()))
 		return OP_WAIT;
 	if (pod->torn_down || tear_down(pod)) {
 		pod->torn_down = true;
@@ -325,6 +309,7 @@ const struct op_def pod_operator = {
 	.create = pod_create,
 	.destroy = pod_destroy,
 	.on_manifest = pod_on_manifest,
+	.statuses_agree = status_gates_agree,
 	.on_ping = on_ping,
 	.describe = describe_pod,
 	.on_register = on_register,

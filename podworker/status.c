@@ -177,15 +177,26 @@ static struct verdict judge_containers(const struct life *life)
 	return verdict;
 }
 
+static bool is_open(json *gate, json *pod)
+{
+	const char *type = json_str_or(gate, "conditionType", "");
+	return json_str_is(json_find(json_at(pod, "status.conditions"), "type", type), "status", "True");
+}
+
+bool status_gates_agree(json *a, json *b)
+{
+	json_each(json_at(a, "spec.readinessGates"), gate)
+		if (is_open(gate, a) != is_open(gate, b))
+			return false;
+	return true;
+}
+
 static void judge_gates(struct verdict *verdict, json *pod)
 {
-	json_each(json_at(pod, "spec.readinessGates"), gate) {
-		const char *type = json_str_or(gate, "conditionType", "");
-		if (!json_str_is(json_find(json_at(pod, "status.conditions"), "type", type), "status",
-				 "True"))
+	json_each(json_at(pod, "spec.readinessGates"), gate)
+		if (!is_open(gate, pod))
 			blame(verdict, "ReadinessGatesNotReady", "readiness gates that are not \"True\"",
-			      type);
-	}
+			      json_str_or(gate, "conditionType", ""));
 }
 
 static void put_conditions(json *status, struct life *life, json *pod, int64_t now_s)
@@ -234,12 +245,36 @@ json *status_build(struct life *life, json *pod, int64_t now_s)
 	return status;
 }
 
-json *status_salvaged(void)
+static json *ended_unseen(json *container, const char *message)
 {
+	json *ended = json_copy(container);
+	json_put_bool(ended, "ready", false);
+	json_put_bool(ended, "started", false);
+	json_put(json_put(ended, "state", json_new_object()), "terminated",
+		 life_unknown_end(&(struct container){ 0 }, message));
+	return ended;
+}
+
+json *status_salvaged(json *last, int64_t now_s)
+{
+	static const char *const lists[] = { "initContainerStatuses", "containerStatuses" };
+	static const char *const lapsed[] = { "PodReadyToStartContainers", "ContainersReady", "Ready" };
+	const char *message = "The pod's worker kept crashing, so how its containers ended is not known";
 	json *status = json_new_object();
 	json_put_str(status, "phase", phase_names[PHASE_FAILED]);
 	json_put_str(status, "reason", "WorkerFailed");
-	json_put_str(status, "message",
-		     "The pod's worker kept crashing, so how its containers ended is not known");
+	json_put_str(status, "message", message);
+	for (size_t i = 0; i < COUNT(lapsed); i++) {
+		json *condition = json_push(json_put_array(status, "conditions"), json_new_object());
+		json_put_str(condition, "type", lapsed[i]);
+		json_put_str(condition, "status", "False");
+		json_put_str(condition, "reason", "PodFailed");
+		json_put_time(condition, "lastTransitionTime", now_s);
+	}
+	for (size_t i = 0; i < COUNT(lists); i++)
+		json_each(json_key(last, lists[i]), container)
+			json_push(json_put_array(status, lists[i]),
+				  json_at(container, "state.terminated") ? json_object_get(container)
+									 : ended_unseen(container, message));
 	return status;
 }

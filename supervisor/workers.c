@@ -13,8 +13,9 @@
 #define OFFLINE_AFTER_MS SECONDS(3)
 
 /*
- * With this many strikes, a deletion is left to a worker that salvages. That
- * loses exit codes, so a kill by somebody else, which it would not escape, counts least.
+ * With this many strikes in a row, a deletion is left to a worker that salvages. That
+ * loses exit codes, so a SIGKILL counts little, and only before the worker is in charge:
+ * it may be the kernel's, for the memory that the manifest takes.
  */
 #define STRIKES_MAX 12
 #define STRIKES_FOR_A_CRASH 4
@@ -69,12 +70,12 @@ static void start(struct worker *w, const char *reason)
 	if (!is_served(w->deleting))
 		return;
 	w->outcome = WORKING;
-	w->status_is_doubted = false;
+	w->status_is_doubted = w->object_has_changed = false;
 	slot_start(&w->slot, reason);
 }
 
 /* For a worker that has done its work and left: is there more? May free it. */
-static void review(struct worker *w, bool object_has_changed)
+static void review(struct worker *w)
 {
 	if (w->outcome == REMOVED && w->gone)
 		worker_free(w);
@@ -82,7 +83,7 @@ static void review(struct worker *w, bool object_has_changed)
 		start(w, "deleted");
 	else if (w->outcome == COMPLETED && w->generation != w->completed_generation)
 		start(w, "its spec has changed");
-	else if (w->outcome == COMPLETED && w->status_is_doubted && object_has_changed)
+	else if (w->outcome == COMPLETED && w->status_is_doubted && w->object_has_changed)
 		start(w, "its status may have been changed");
 }
 
@@ -98,7 +99,8 @@ static void on_done(struct slot *slot)
 	bool list_has_come = w->from_disk && object_of(w);
 	w->status_is_doubted |= w->from_disk;
 	w->from_disk &= !list_has_come;
-	review(w, list_has_come);
+	w->object_has_changed |= list_has_come;
+	review(w);
 }
 
 static void on_died(struct slot *slot, const char *why, bool killed)
@@ -114,8 +116,10 @@ static void on_died(struct slot *slot, const char *why, bool killed)
 			  why);
 	writes_object_event(object, NULL, true, loops ? "WorkerBackOff" : "WorkerRestarted", message);
 
+	if (slot->backoff.failures == 1)
+		w->deletion_strikes = 0;
 	if (w->deleting)
-		w->deletion_strikes += killed ? 1 : STRIKES_FOR_A_CRASH;
+		w->deletion_strikes += !killed ? STRIKES_FOR_A_CRASH : !slot->is_in_charge;
 	if (w->deletion_strikes >= STRIKES_MAX && !slot->options[1]) {
 		log_about(w->journal.label, LEVEL_WARN, "its deletion goes on without its record and spec");
 		slot->options[1] = "--mode=salvage";
@@ -161,10 +165,11 @@ static void update(struct worker *w, json *metadata)
 	w->gone = !metadata;
 	w->slot.is_urgent = w->deleting = is_deleting(metadata);
 	w->generation = json_int(metadata, "generation", 0);
+	w->object_has_changed |= w->outcome != WORKING;
 
 	send_manifest(w);
 	if (w->outcome != WORKING && !w->slot.child.pid)
-		review(w, true);
+		review(w);
 	else if (w->outcome == WORKING && w->deleting != was_deleting) /* a deletion waits out no back-off */
 		start(w, "deleted");
 	else if (w->slot.state == SLOT_EXITED)
@@ -183,9 +188,12 @@ static struct worker *admit(const char *uid, json *metadata, bool deleting)
 	return NULL;
 }
 
+static void on_no_list(void *unused);
+
 static void on_changed(void *arg, const struct feed_object *object)
 {
-	(void)arg;
+	if (loop_timer_running(&offline)) /* the list is coming */
+		loop_timer_in(&offline, OFFLINE_AFTER_MS, on_no_list, arg);
 	auto_json json *manifest = feed_parse(object);
 	json *metadata = json_key(manifest, "metadata");
 	struct worker *w = metadata ? admit(object->uid, metadata, is_deleting(metadata)) : NULL;
@@ -271,8 +279,11 @@ static void on_feed_state(void *arg)
 
 void workers_doubt_statuses(void)
 {
-	map_each(&workers, struct worker, w)
+	map_each(&workers, struct worker, w) {
 		w->status_is_doubted |= w->outcome == COMPLETED;
+		if (w->outcome == COMPLETED && !w->slot.child.pid)
+			review(w);
+	}
 }
 
 void workers_stop(bool deletions_too, const char *reason)
@@ -310,7 +321,7 @@ static void inherit(const char *uid, json *one)
 	slot_inherit(&w->slot, json_key(one, "process"));
 	str_set(&w->report, json_str(one, "report"));
 	w->deleting = json_flag(one, "deleting", false);
-	w->completed_generation = json_int(one, "completedGeneration", -1);
+	w->generation = w->completed_generation = json_int(one, "completedGeneration", -1);
 	w->outcome = json_flag(one, "removed", false) ? REMOVED
 		     : w->completed_generation < 0    ? WORKING
 						      : COMPLETED;

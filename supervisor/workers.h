@@ -32,7 +32,8 @@ struct worker {
 	/* What the last process said before it left. */
 	enum outcome { WORKING, COMPLETED, REMOVED } outcome;
 	int64_t completed_generation;
-	bool status_is_doubted; /* the patcher may not know it */
+	bool status_is_doubted;  /* the patcher may not know it */
+	bool object_has_changed; /* since then */
 };
 
 /* The controller is kept. `inherited` is what workers_bequeath() gave before an exec, or NULL. */
@@ -45,7 +46,7 @@ const struct map *workers_all(void);
 /* Replace its process, or run one if it has completed. */
 void workers_restart(struct worker *w, const char *reason);
 
-/* The patcher is new: a worker that has completed runs again when its object next changes. */
+/* The patcher is new: a worker that has completed runs again if its object has changed, or when it does. */
 void workers_doubt_statuses(void);
 
 /* Stop the workers and start no more; but for those of objects that are deleted, unless `deletions_too`. */

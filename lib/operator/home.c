@@ -170,21 +170,8 @@ int home_save_completed(int64_t generation, bool failed, const char *status, str
 	return save("record.json", members, FILE_DURABLE, e);
 }
 
-bool home_manifests_agree(json *a, json *b)
-{
-	static const char *const parts[] = { "metadata.name", "metadata.generation", "metadata.labels",
-					     "metadata.annotations", "metadata.deletionTimestamp" };
-	for (size_t i = 0; i < COUNT(parts); i++)
-		if (!json_object_equal(json_at(a, parts[i]), json_at(b, parts[i])))
-			return false;
-	return true;
-}
-
 int home_save_manifest(json *manifest, struct err *e)
 {
-	auto_json json *saved = home_load_manifest(home.plural, home.uid);
-	if (home_manifests_agree(saved, manifest))
-		return 0;
 	auto_free char *members = xasprintf("\"manifest\":%s", json_text(manifest));
 	int r = save("manifest.json", members, op_disk_manner(), e);
 	auto_free char *path = xasprintf("%s/manifest.json", home.state_dir);

@@ -35,10 +35,6 @@ int home_load(struct home_record *record, struct err *e);
 /* Note in the record, for good, that the machine has completed. status is JSON text, or NULL. */
 int home_save_completed(int64_t generation, bool failed, const char *status, struct err *e);
 
-/* Whether two manifests are alike in all that an object needs to run. Either may be NULL. */
-bool home_manifests_agree(json *a, json *b);
-
-/* Writes nothing if the saved one agrees. */
 int home_save_manifest(json *manifest, struct err *e);
 
 /* Any object's saved manifest, else one with nothing but the UID. Needs no home_init(). */

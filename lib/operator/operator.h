@@ -57,6 +57,8 @@ struct op_def {
 
 	/* The rest is optional. */
 	void (*on_manifest)(void *data);
+	/* If the object needs some of its status to run: whether two manifests are alike in that. */
+	bool (*statuses_agree)(json *a, json *b);
 	/* Called a few times a minute, when the process is awake anyway. */
 	void (*on_ping)(void *data);
 	/*

@@ -11,6 +11,7 @@
 #include "operator/account.h"
 #include "operator/home.h"
 #include "operator/machine.h"
+#include "operator/object.h"
 #include "proto/ipc.h"
 #include "proto/role.h"
 #include "proto/writes.h"
@@ -24,39 +25,16 @@ static struct {
 	struct peer *supervisor;
 	struct loop_timer wake;
 
-	json *manifest;
-	bool gone, manifest_is_new, manifest_is_unsaved;
-	bool offline; /* the manifest is the saved one */
+	bool manifest_is_new;
 	int64_t completed_generation;
 
 	bool locked, created, status_is_due, leaving, done;
-	bool salvaging;
 	bool resuming;      /* it passes through states that a predecessor has been in */
 	const char *reason; /* for the next state */
 	struct backoff lock_backoff;
 } op = { .completed_generation = -1 };
 
 static void advance(void *unused);
-
-json *op_manifest(void)
-{
-	return op.manifest;
-}
-
-bool op_is_gone(void)
-{
-	return op.gone;
-}
-
-bool op_is_deleting(void)
-{
-	return op.gone || json_str(op.manifest, "metadata.deletionTimestamp");
-}
-
-bool op_is_salvaging(void)
-{
-	return op.salvaging;
-}
 
 int op_because(int next, const char *reason)
 {
@@ -83,7 +61,7 @@ void op_publish(void)
 
 static int64_t generation(void)
 {
-	return json_int(op.manifest, "metadata.generation", 0);
+	return json_int(op_manifest(), "metadata.generation", 0);
 }
 
 void op_event(bool warning, const char *field_path, const char *reason, const char *format, ...)
@@ -95,7 +73,7 @@ void op_event(bool warning, const char *field_path, const char *reason, const ch
 	log_write(warning ? LEVEL_WARN : LEVEL_DEBUG, "%s: %s", reason, message);
 	if (warning)
 		account_warning(reason, message);
-	writes_object_event(op.manifest, field_path, warning, reason, message);
+	writes_object_event(op_manifest(), field_path, warning, reason, message);
 }
 
 /* What the machine asks for. */
@@ -103,7 +81,7 @@ void op_event(bool warning, const char *field_path, const char *reason, const ch
 static void publish(json *status)
 {
 	op.status_is_due = false;
-	if (status && !op.gone)
+	if (status && !op_is_gone())
 		writes_status(status);
 	json_release(&status);
 }
@@ -162,7 +140,7 @@ static void leave(loop_fn *last)
 
 static void on_terminate(void *unused)
 {
-	if (!op.manifest)
+	if (!op_manifest())
 		quit(unused);
 	else if (!op.leaving)
 		leave(quit);
@@ -173,7 +151,7 @@ static void conclude(void)
 	if (op.completed_generation < 0)
 		op.completed_generation = generation();
 	/* The supervisor calls us again when the server is back. */
-	if (!writes_status_landed() && !op.offline)
+	if (!writes_status_landed() && !object_is_from_disk())
 		return;
 	struct err e;
 	if (home_save_completed(op.completed_generation, op.machine.failed, writes_last_status(), &e) < 0)
@@ -187,7 +165,7 @@ static void finish(void)
 {
 	if (op.machine.data)
 		op.machine.def->destroy(TAKE(op.machine.data));
-	if (!op.gone && !writes_delete_landed())
+	if (!op_is_gone() && !writes_delete_landed())
 		return;
 	struct err e;
 	if (home_remove(&e) < 0)
@@ -215,13 +193,14 @@ static bool create(void)
 	static bool has_complained;
 	struct home_record record = { .completed = -1 };
 	struct err e = { "nothing is saved of it" };
-	int r = op.salvaging ? 0 : home_load(&record, &e);
+	int r = op_is_salvaging() ? 0 : home_load(&record, &e);
 	auto_json json *data = record.data;
 	auto_json json *status = record.status;
 	if (r == -EPROTO)
 		log_fatal("%s", e.text);
 	/* Only the server could tell what has run already. */
-	if (op.offline && !op_is_deleting() && (!data || !json_str(op.manifest, "metadata.name"))) {
+	if (object_is_from_disk() && !op_is_deleting() &&
+	    (!data || !json_str(op_manifest(), "metadata.name"))) {
 		if (!TAKE_LEAVING(has_complained, true))
 			op_event(true, NULL, "WaitingForAPIServer", "Cannot go on from what is on disk: %s",
 				 data ? "manifest.json is missing or damaged" : e.text);
@@ -248,9 +227,7 @@ static void digest_manifest(void)
 	static int64_t next_complaint;
 	struct err e;
 	op.manifest_is_new = false;
-	if (op.manifest_is_unsaved && home_save_manifest(op.manifest, &e) == 0)
-		op.manifest_is_unsaved = false;
-	else if (op.manifest_is_unsaved && log_is_due(&next_complaint))
+	if (object_save(&e) < 0 && log_is_due(&next_complaint))
 		op_event(true, NULL, "FailedSave", "%s", e.text);
 	if (op.machine.data && op.machine.def->on_manifest)
 		op.machine.def->on_manifest(op.machine.data);
@@ -260,9 +237,9 @@ static void run_machine(void)
 {
 	struct machine *m = &op.machine;
 	if (op_is_deleting() && !m->deleting)
-		op.reason = op.salvaging ? "deleted, and its workers kept crashing"
-			    : op.gone    ? "deleted without grace"
-					 : "deleted";
+		op.reason = op_is_salvaging() ? "deleted, and its workers kept crashing"
+			    : op_is_gone()    ? "deleted without grace"
+					      : "deleted";
 	machine_run(m, op_is_deleting(), clock_ms());
 	const struct op_state *state =
 		&m->def->states[m->stage == MACHINE_REGISTERING ? m->def->initial : m->state];
@@ -285,7 +262,7 @@ static void advance(void *unused)
 {
 	(void)unused;
 	struct machine *m = &op.machine;
-	if (!op.manifest || !take_lock())
+	if (!op_manifest() || !take_lock())
 		return;
 	op.created = op.created || create();
 	if (op.created && op.manifest_is_new)
@@ -294,7 +271,7 @@ static void advance(void *unused)
 		run_machine();
 	report();
 
-	if (machine_may_let_go(m) && !op.gone)
+	if (machine_may_let_go(m) && !op_is_gone())
 		writes_delete();
 	if (m->stage == MACHINE_COMPLETED)
 		conclude();
@@ -311,55 +288,18 @@ static void on_write_landed(void *unused)
 static void bind_writes(const char *query)
 {
 	const struct op_def *def = op.machine.def;
-	auto_free char *path = api_path(def->api, json_str(op.manifest, "metadata.namespace"), def->plural,
-					json_str_or(op.manifest, "metadata.name", ""));
+	auto_free char *path = api_path(def->api, json_str(op_manifest(), "metadata.namespace"), def->plural,
+					json_str_or(op_manifest(), "metadata.name", ""));
 	writes_bind(op_uid(), path, query, on_write_landed, NULL);
-}
-
-/* Whatever made the other workers crash may be in any part that is not needed. */
-static json *strip(json *manifest)
-{
-	static const char *const kept[] = { "apiVersion", "kind", "metadata" };
-	json *stripped = json_new_object();
-	for (size_t i = 0; i < COUNT(kept); i++)
-		json_share(stripped, kept[i], json_key(manifest, kept[i]));
-	json_share(json_put_object(stripped, "status"), "phase", json_at(manifest, "status.phase"));
-	return stripped;
-}
-
-/* So that what is saved never starts again. */
-static json *marked_as_deleted(json *manifest)
-{
-	json *marked = json_copy(manifest), *metadata = json_key(marked, "metadata");
-	if (!json_key(metadata, "deletionTimestamp"))
-		json_put_time(metadata, "deletionTimestamp", clock_wall_s());
-	return marked;
-}
-
-static json *manifest_in(const struct msg *m)
-{
-	if (m->len)
-		return msg_json(m);
-	auto_json json *known = op.manifest ? json_object_get(op.manifest)
-					    : home_load_manifest(op.machine.def->plural, op_uid());
-	return m->type == MSG_OFFLINE ? TAKE(known) : marked_as_deleted(known);
 }
 
 static void on_message(struct peer *peer, const struct msg *m)
 {
 	(void)peer;
-	if (m->type != MSG_MANIFEST && (m->type != MSG_OFFLINE || op.manifest))
+	if (!object_take(m))
 		return;
-	auto_json json *manifest = manifest_in(m);
-	if (!json_str_is(manifest, "metadata.uid", op_uid()))
-		return;
-	bool is_named = json_str(manifest, "metadata.name");
-	op.manifest_is_unsaved |= is_named && !op.salvaging && !home_manifests_agree(op.manifest, manifest);
-	json_replace(&op.manifest, op.salvaging ? strip(manifest) : TAKE(manifest));
-	op.offline = m->type == MSG_OFFLINE;
-	op.gone = !op.offline && !m->len;
 	op.manifest_is_new = true;
-	if (is_named && !op.gone)
+	if (json_str(op_manifest(), "metadata.name") && !op_is_gone())
 		bind_writes(m->key);
 	op_wake(NULL);
 }
@@ -375,7 +315,7 @@ static void on_ping(const char *key, json *pong)
 {
 	(void)key;
 	(void)pong;
-	if (op.manifest_is_unsaved && op.created) {
+	if (!object_is_saved() && op.created) {
 		op.manifest_is_new = true;
 		op_wake(NULL);
 	}
@@ -414,7 +354,7 @@ int op_main(char **argv, const struct op_def *def)
 		return job_main(def->jobs, job);
 
 	op.machine = (struct machine){ .def = def, .effects = &effects };
-	op.salvaging = text_equal(role_option(argv, "mode"), "salvage");
+	object_init(def, text_equal(role_option(argv, "mode"), "salvage"));
 	account_start(op.supervisor);
 	return loop_run();
 }

@@ -1,11 +1,14 @@
 """Processes that hang or keep dying are replaced, backed off and shown, and harm no pod."""
 
+import contextlib
 import json
+import os
 import signal
 
 import pytest
 
-from demo import network, registry
+from demo import kubeconfig, network, registry
+from demo.api import condition
 from demo.wait import wait_for
 from harness.ctl import UNHEALTHY, Ctl
 from harness.disturb import (
@@ -18,6 +21,7 @@ from harness.disturb import (
 )
 from harness.pod import state
 from harness.pods import container, until_released
+from harness.relay import Relay
 
 HASTY = {"hang-timeout": "3s"}
 ROLES = ["watcher", "patcher", "nodeworker"]
@@ -120,10 +124,80 @@ def test_pod_whose_worker_always_crashes_is_shown_and_can_be_deleted(pods, spare
     assert_undisturbed(pod, before)
 
     pod.delete()
-    last = pod.wait_last_version()["status"]
-    assert (last["phase"], last["reason"]) == ("Failed", "WorkerFailed")
+    last = pod.wait_last_version()
+    assert (last["status"]["phase"], last["status"]["reason"]) == ("Failed", "WorkerFailed")
+    assert condition(last, "Ready")["status"] == "False"
+    assert state(last, "terminated")["reason"] == "ContainerStatusUnknown"
     assert pods.shared_lines("ends") == ["stopped"]
     pod.wait_no_leftovers()
+
+
+def test_salvage_ends_although_its_workers_die_too(pods, spare):
+    pod = pods.create("deaf", container("echo up; exec sleep 3600"), nodeName=spare.node)
+    pod.wait_log("up")
+    pod.delete(grace=8)
+
+    def crash_those_in_charge():
+        row = Ctl(spare).pod(pod.uid)
+        if row and row["workerState"] == "Running" and pod.workload():
+            for worker in spare.processes("podworker", pod.uid):
+                kill(worker, signal.SIGABRT)
+        return not pod.workload()
+
+    wait_for("its container to be killed", crash_those_in_charge)
+    assert pod.wait_last_version()["status"]["reason"] == "WorkerFailed"
+
+
+def test_workers_in_charge_may_be_killed_any_number_of_times_during_a_deletion(pods, spare):
+    script = f"trap '{until_released('go')}; exit 3' TERM; echo up; sleep 3600 & wait"
+    pod = pods.create("slow", container(script), nodeName=spare.node)
+    pod.wait_log("up")
+    pod.delete(grace=600)
+    pod.wait_event("Killing")
+    ctl = Ctl(spare)
+
+    for deaths in range(12):
+        row = ctl.wait_pod(
+            pod.uid,
+            "a worker in charge",
+            lambda row: row["workerState"] == "Running" and row["workerRestarts"] == deaths,
+        )
+        os.kill(row["workerPid"], signal.SIGKILL)
+    pods.release("go")
+
+    assert state(pod.wait_last_version(), "terminated")["exitCode"] == 3
+
+
+def test_finished_status_that_changed_while_the_patcher_hung_is_corrected(api, pods, spare):
+    pod = pods.create("job", container("exit 7"), restartPolicy="Never", nodeName=spare.node)
+    Ctl(spare).wait_pod(pod.uid, "its worker to leave", lambda row: row["workerState"] == "Exited")
+    patcher = spare.process("patcher")
+    kill(patcher, signal.SIGSTOP)
+    api.patch(f"{pod.path}/status", {"status": {"message": "falsified"}})
+    pods.create("later", nodeName=spare.node)
+    wait_for("the supervisor to have heard", lambda: len(Ctl(spare).json("ps")) == 2)
+
+    kill(patcher)
+
+    pod.wait("a correction", lambda seen: "message" not in seen["status"])
+
+
+def test_readiness_gate_stays_open_for_a_worker_that_starts_from_disk(api, pods, spare):
+    gate = "example.com/gate"
+    pod = pods.create("web", readinessGates=[{"conditionType": gate}], nodeName=spare.node)
+    pod.wait("its start", lambda seen: state(seen, "running"))
+    api.patch(f"{pod.path}/status", {"status": {"conditions": [{"type": gate, "status": "True"}]}})
+    before = pod.first_ready()
+
+    with contextlib.closing(Relay()) as link:
+        kubeconfig.write(spare.kubeconfig, link.url, spare.identity)
+        spare.restart(wait=False)
+        wait_for("its worker", lambda: spare.processes("podworker", pod.uid))
+        Ctl(spare).wait_pod(pod.uid, "it to resume", lambda row: row["workerState"] == "Running")
+        link.start()
+        wait_for_a_status(pod)
+        spare.stop()
+    assert_undisturbed(pod, before)
 
 
 def test_deletion_waits_out_no_back_off_and_keeps_the_exit_code(pods, spare):

@@ -28,7 +28,9 @@ class Witness:
 
     def __init__(self, pods, agent):
         self.pods, self.agent = pods, agent
-        self.pod = pods.create("job", container(EXITS_7), nodeName=agent.node, restartPolicy="Never")
+        self.pod = pods.create(
+            "job", container(EXITS_7), nodeName=agent.node, restartPolicy="Never"
+        )
         self.before = self.pod.first_ready()
         self.pod.wait_log("before")
         self.keeper, self.main = self.processes()
