@@ -122,6 +122,14 @@ static const char *const stage_names[] = {
 	[KEEPER_LOST] = "lost",
 };
 
+/* A deletion must end on a full disk. The pid file has served, and its page and inode make a draft. */
+static bool write_without_space(int dirfd, const struct buf *line)
+{
+	auto_close int fd = file_exists(dirfd, "state") ? openat(dirfd, "pid", O_WRONLY | O_CLOEXEC) : -1;
+	return fd >= 0 && file_write_all(fd, line->data, line->len) == 0 &&
+	       renameat(dirfd, "pid", dirfd, "state") == 0;
+}
+
 int keeper_state_write(int dirfd, const struct keeper_state *state, struct err *e)
 {
 	const int64_t *numbers[] = NUMBERS(*state);
@@ -130,7 +138,8 @@ int keeper_state_write(int dirfd, const struct keeper_state *state, struct err *
 	for (size_t i = 0; i < COUNT(numbers); i++)
 		buf_printf(&line, " %lld", (long long)*numbers[i]);
 	buf_puts(&line, "\n");
-	return file_write(dirfd, "state", line.data, line.len, 0600, FILE_ATOMIC, e);
+	int r = file_write(dirfd, "state", line.data, line.len, 0600, FILE_ATOMIC, e);
+	return r < 0 && state->stage > KEEPER_RUNNING && write_without_space(dirfd, &line) ? 0 : r;
 }
 
 static struct keeper_state parse_state(char *line)

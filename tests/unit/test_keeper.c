@@ -136,6 +136,22 @@ TEST(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success)
 	assert_memory_equal(written, line, strlen(line) - 1);
 }
 
+TEST(an_end_is_recorded_though_no_file_can_be_made)
+{
+	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
+	struct keeper_state known = { .stage = KEEPER_RUNNING, .pid = 4194303 };
+	struct err e;
+	scratch_write("claimed", "x");
+	scratch_write("pid", "4194303");
+	assert_succeeds(keeper_state_write(dir, &known, &e), e);
+	scratch_write("state.new/in the way", "x");
+	known.stage = KEEPER_EXITED;
+	known.code = 7;
+	assert_succeeds(keeper_state_write(dir, &known, &e), e);
+	known = keeper_state_read(dir);
+	assert_true(known.stage == KEEPER_EXITED && known.code == 7);
+}
+
 TEST(a_process_is_known_by_pid_and_start_time)
 {
 	struct keeper_state own = { .pid = getpid(), .pid_ticks = keeper_pid_ticks(getpid()) };
@@ -182,6 +198,7 @@ int main(void)
 		scratch_test(rings_are_heard_as_they_were_said),
 		scratch_test(an_order_is_claimed_or_withdrawn_but_not_both),
 		scratch_test(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success),
+		scratch_test(an_end_is_recorded_though_no_file_can_be_made),
 		scratch_test(a_process_is_known_by_pid_and_start_time),
 		scratch_test(a_keeper_that_cannot_answer_is_found_and_its_sleep_is_seen),
 	};
