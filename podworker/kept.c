@@ -174,10 +174,10 @@ int kept_stand_in(struct kept *k, const char *failure, json **out, struct err *e
 	for (enum place place = 0; place < PLACE_COUNT; place++) {
 		auto_free char *path = path_of(k, place);
 		int r = belongs(k->kind, place) ? load(k, path, out, &problem) : -ENOENT;
-		if (r == 0) {
+		if (r == 0 && !TAKE_LEAVING(k->has_stood_in, true))
 			log_info("going on with the kept copy of %s \"%s\"", kinds[k->kind].noun, k->name);
+		if (r == 0)
 			return 0;
-		}
 		if (r != -ENOENT)
 			err_msg(&lack, r, "the kept copy is %s: %s", r == -EPROTO ? "too new" : "damaged",
 				problem.text);

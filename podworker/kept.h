@@ -34,6 +34,7 @@ struct kept {
 	kept_content_fn *content;
 	void *arg;
 	int64_t asked_ms;
+	bool has_stood_in;
 	struct loop_timer retry;
 	struct backoff backoff;
 };
