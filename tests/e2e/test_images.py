@@ -259,6 +259,20 @@ def test_a_stalled_registry_holds_up_only_its_own_images(node, asker, new_fake):
     assert len(stalled.asked(blob_path(held))) == 1
 
 
+def test_a_stopped_puller_goes_on_by_itself(node, fake):
+    node.restart({"hang-timeout": "9s"})
+    asker, held = Asker(node), unique_layer()
+    reference = fake.serve(image.build([held]))
+    fake.hold(held)
+    asker.want("stopped", reference)
+    fake.wait_asked(blob_path(held))
+    os.kill(node.process("puller", reference).pid, signal.SIGSTOP)
+    fake.release()
+    assert "layers" in asker.answer("stopped")
+    assert len(fake.asked(blob_path(held))) == 1
+    asker.peer.close()
+
+
 def test_a_killed_puller_fails_its_pull_and_is_swept(node, asker, fake):
     store, held = node.state_dir / "images", unique_layer()
     reference = fake.serve(image.build([held]))
