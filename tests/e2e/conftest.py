@@ -10,6 +10,7 @@ import pytest
 from demo import control_plane, paths
 from demo.agent import Agent
 from demo.api import Api
+from harness.machine import Machine, lend
 from harness.pods import Pods
 from harness.turns import turn
 
@@ -108,6 +109,12 @@ def spare(new_agent: Callable[[], Agent]) -> Agent:
     started = new_agent()
     started.start()
     return started
+
+
+@pytest.fixture
+def machine(new_agent: Callable[[], Agent], pods: Pods) -> Iterator[Machine]:
+    """A spare node, not yet started, that can lose power and its way to the API server."""
+    yield from lend(new_agent(), pods)
 
 
 def _is_exclusive(request: pytest.FixtureRequest) -> bool:

@@ -38,13 +38,23 @@ def address_is_leased(ip: str) -> bool:
     return (network.ADDRESS_LEASES / ip).exists()
 
 
+def leased_addresses(uid: str) -> set[str]:
+    """Those that the plugin holds for the pod, whether or not a status has named them."""
+    held = set()
+    for lease in network.ADDRESS_LEASES.glob("[0-9]*"):
+        with contextlib.suppress(FileNotFoundError):
+            if uid in lease.read_text():
+                held.add(lease.name)
+    return held
+
+
 def of_pod(agent: Agent, uid: str, ips: set[str]) -> list[str]:
     return [
         *(f"process {p.pid} {' '.join(p.argv)[:200]}" for p in pod_processes(uid)),
         *(f"mount {point}" for point in mounts(uid)),
         *(f"cgroup {path}" for path in cgroup_directories(uid)),
         *(f"file {path}" for path in files(agent, uid)),
-        *(f"address {ip}" for ip in ips if address_is_leased(ip)),
+        *(f"address {ip}" for ip in ips | leased_addresses(uid) if address_is_leased(ip)),
     ]
 
 

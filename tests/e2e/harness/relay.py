@@ -42,19 +42,40 @@ class Connection:
 class Relay:
     """Passes TCP on to the API server, so that TLS and HTTP/2 are the server's own.
 
-    It refuses connections until start().
+    It refuses connections until start(), which also ends refuse() and fall_silent().
     """
 
     def __init__(self) -> None:
         self.connections: list[Connection] = []
-        self._listener = socket.socket()
-        self._listener.bind(("127.0.0.1", 0))
-        self.port: int = self._listener.getsockname()[1]
+        self._silent = False
+        self._acceptor = threading.Thread()
+        self._listener: socket.socket | None = None
+        self._reservation = socket.socket()  # keeps the port ours while nothing listens
+        self._reservation.bind(("127.0.0.1", 0))
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.port: int = self._reservation.getsockname()[1]
         self.url = f"https://127.0.0.1:{self.port}"
 
     def start(self) -> None:
-        self._listener.listen(128)
-        threading.Thread(target=self._accept, daemon=True).start()
+        if self._silent:
+            self._silent = False
+            self.cut()
+        self._listen()
+
+    def refuse(self) -> None:
+        """An outage in which connections break, and new ones are refused."""
+        if listener := self._listener:
+            self._listener = None
+            listener.shutdown(socket.SHUT_RDWR)
+            self._acceptor.join()
+            listener.close()
+        self.cut()
+
+    def fall_silent(self) -> None:
+        """An outage in which connections, new ones too, stay open and carry nothing."""
+        self._silent = True
+        self.stall()
+        self._listen()
 
     def cut(self) -> None:
         for connection in list(self.connections):
@@ -66,15 +87,22 @@ class Relay:
             connection.stalled = True
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        self.cut()
+        self.refuse()
+        self._reservation.close()
 
-    def _accept(self) -> None:
+    def _listen(self) -> None:
+        if not self._listener:
+            self._listener = socket.create_server(("127.0.0.1", self.port), backlog=128)
+            self._acceptor = threading.Thread(
+                target=self._accept, args=[self._listener], daemon=True
+            )
+            self._acceptor.start()
+
+    def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):
             while True:
-                connection = Connection(self._listener.accept()[0])
+                connection = Connection(listener.accept()[0])
+                connection.stalled = self._silent
                 connection.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self.connections.append(connection)
                 threading.Thread(target=self._run, args=[connection], daemon=True).start()
