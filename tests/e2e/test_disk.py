@@ -89,13 +89,9 @@ def test_full_disk_holds_up_only_starts_and_heals(machine, directory):
         wait_for("the job's exit", lambda: not job.workload())
         disk.fill()
         deleted.delete()
-        if directory == "run-dir":
-            deleted.wait_event("FailedKeeper", NO_SPACE)  # Its exit cannot be recorded yet.
-        else:
-            deleted.wait_gone()
-            deleted.wait_no_leftovers()
+        deleted.wait_gone()
+        deleted.wait_no_leftovers()
 
-    deleted.wait_gone()
     assert state(job.wait_finished(), "terminated")["exitCode"] == 7
     machine.wait_runs(new, 1)
     machine.wait_runs(crashes, 2)
