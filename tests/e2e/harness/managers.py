@@ -123,6 +123,8 @@ class S6(Manager):
         self._svc("-wU", "-u")
 
     def is_ready(self) -> bool:
+        # As `sv check` does, give the check a second in which to pass.
+        _succeeds(["s6-svwait", "-U", "-t1000", str(self.home / "podvisor")])
         return tools.run("s6-svstat", "-o", "up,ready", self.home / "podvisor") == "true true\n"
 
     def stop(self) -> None:
