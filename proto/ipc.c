@@ -278,6 +278,12 @@ struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers)
 	return peer;
 }
 
+int ipc_probe(enum role role)
+{
+	auto_free char *path = socket_path(role);
+	return wire_probe(path);
+}
+
 bool peer_is_up(const struct peer *peer)
 {
 	return peer->pipe;

@@ -35,6 +35,9 @@ int ipc_listen(const struct ipc_handlers *handlers, struct err *e);
 /* Dial a role. The peer lasts for ever, and keeps what is sent while it is down. Exits on failure. */
 struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers);
 
+/* 0 if that role listens now, else -errno. Dialling never says why it has not succeeded yet. */
+int ipc_probe(enum role role);
+
 /* Send a JSON body, which stays the caller's; NULL is the empty body. */
 void ipc_send(struct peer *peer, enum msg_type type, const char *key, json *body);
 void ipc_send_text(struct peer *peer, enum msg_type type, const char *key, const char *body, size_t len);

@@ -8,9 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/crash.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -18,6 +23,8 @@
 
 /* REQ and REP want a request id, which ends their routing header by its top bit. */
 #define REQUEST_ID 0x80000000u
+#define REDIAL_MIN_MS 5
+#define REDIAL_MAX_MS 400
 
 struct wire {
 	nng_socket socket;
@@ -25,7 +32,66 @@ struct wire {
 	bool listens;
 	const struct wire_handlers *handlers;
 	void *arg;
+
+	/* For dialling. */
+	char *path;
+	nng_dialer dialer; /* its id is 0 while there is none */
+	uint32_t pipe;     /* the last that was opened */
+	int64_t alone_since_ms;
+	struct loop_timer redial;
 };
+
+/* A datagram socket makes no connection: if somebody listens there, the kernel objects only to its type. */
+int wire_probe(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	if (strlen(path) >= sizeof(address.sun_path))
+		return -ENAMETOOLONG;
+	memcpy(address.sun_path, path, strlen(path));
+	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd >= 0 &&
+	    (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EPROTOTYPE))
+		return 0;
+	return -errno;
+}
+
+static void stop_dialling(struct wire *w)
+{
+	if (w->dialer.id)
+		nng_dialer_close(w->dialer);
+	w->dialer.id = 0;
+}
+
+/*
+ * nng dials only while somebody listens. Its own tries cost a hundred times more
+ * than a probe, so that a few hundred workers would starve the process that they wait for.
+ */
+static void dial(void *arg)
+{
+	struct wire *w = arg;
+	if (w->dialer.id && wire_peer_pid(w->pipe) >= 0) {
+		w->alone_since_ms = 0;
+		return;
+	}
+	auto_free char *url = xasprintf("ipc://%s", w->path);
+	if (wire_probe(w->path) < 0)
+		stop_dialling(w);
+	else if (!w->dialer.id)
+		nng_dial(w->socket, url, &w->dialer, NNG_FLAG_NONBLOCK);
+	w->alone_since_ms = w->alone_since_ms ? w->alone_since_ms : clock_ms();
+	int64_t wait_ms = MIN(MAX((clock_ms() - w->alone_since_ms) / 4, REDIAL_MIN_MS), REDIAL_MAX_MS);
+	loop_timer_in(&w->redial, backoff_jitter(wait_ms, 25), dial, w);
+}
+
+static void on_closed(struct wire *w, uint32_t pipe)
+{
+	if (!w->listens && pipe == w->pipe) {
+		stop_dialling(w);
+		if (!loop_timer_running(&w->redial))
+			loop_timer_in(&w->redial, REDIAL_MIN_MS, dial, w);
+	}
+	w->handlers->closed(w->arg, pipe);
+}
 
 /* What nng's threads tell the loop. */
 struct notice {
@@ -63,13 +129,14 @@ static void on_doorbell(void *arg)
 	pthread_mutex_unlock(&notices_lock);
 
 	static int64_t next_complaint;
-	const struct wire *w = n->wire;
+	struct wire *w = n->wire;
 	switch (n->kind) {
 	case OPENED:
+		w->pipe = n->pipe;
 		w->handlers->opened(w->arg, n->pipe);
 		break;
 	case CLOSED:
-		w->handlers->closed(w->arg, n->pipe);
+		on_closed(w, n->pipe);
 		break;
 	case REFUSED:
 		if (log_is_due(&next_complaint))
@@ -138,8 +205,8 @@ static int make_socket(struct wire *w)
 	r = r ? r : nng_socket_set_size(w->socket, NNG_OPT_RECVMAXSZ, IPC_BODY_MAX + IPC_KEY_MAX + 64);
 	r = r ? r : nng_socket_set_int(w->socket, NNG_OPT_SENDBUF, 4 * WIRE_WINDOW);
 	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_SENDTIMEO, 1000);
-	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMINT, 10);
-	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMAXT, 250);
+	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMINT, 250);
+	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMAXT, 1000);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, w);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_ADD_POST, on_pipe_event, w);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, w);
@@ -163,8 +230,12 @@ struct wire *wire_open(const char *path, bool listen, const struct wire_handlers
 	*w = (struct wire){ .listens = listen, .handlers = handlers, .arg = arg };
 	auto_free char *url = xasprintf("ipc://%s", path);
 	int r = make_socket(w);
-	if (r == 0)
-		r = listen ? start_listening(w, url) : nng_dial(w->socket, url, NULL, NNG_FLAG_NONBLOCK);
+	if (r == 0 && listen)
+		r = start_listening(w, url);
+	if (r == 0 && !listen) {
+		w->path = xstrdup(path);
+		dial(w);
+	}
 	if (r == 0) {
 		nng_recv_aio(w->socket, w->receiving);
 		return w;

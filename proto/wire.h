@@ -26,6 +26,9 @@ struct wire_handlers {
 struct wire *wire_open(const char *path, bool listen, const struct wire_handlers *handlers, void *arg,
 		       struct err *e);
 
+/* 0 if somebody listens on that socket file, else -errno. The listener notices nothing. */
+int wire_probe(const char *path);
+
 /* If it cannot be sent, the pipe is closed, so that both sides start afresh. */
 void wire_send(struct wire *w, uint32_t pipe, const struct msg *m);
 

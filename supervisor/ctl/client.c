@@ -1,9 +1,7 @@
 #include "supervisor/ctl/client.h"
 
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,23 +24,6 @@ static struct {
 	json *command; /* NULL between questions */
 	json *answer;
 } self;
-
-/*
- * nng dials for ever and never says why it fails, so we look ourselves. A datagram socket
- * makes no connection: if somebody listens there, the kernel objects only to its type.
- */
-static int probe(void)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	if (strlen(self.path) >= sizeof(address.sun_path))
-		return -ENAMETOOLONG;
-	memcpy(address.sun_path, self.path, strlen(self.path));
-	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd >= 0 &&
-	    (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EPROTOTYPE))
-		return 0;
-	return -errno;
-}
 
 static void fail_on(int probed)
 {
@@ -73,13 +54,13 @@ static void on_grace_over(void *unused)
 {
 	(void)unused;
 	if (!self.was_up)
-		fail_on(probe());
+		fail_on(ipc_probe(ROLE_SUPERVISOR));
 	fail_if_stranger();
 }
 
 static void on_overdue(void *waited_ms)
 {
-	fail_on(probe());
+	fail_on(ipc_probe(ROLE_SUPERVISOR));
 	fail_if_stranger();
 	output_fail(OUTCOME_UNREACHABLE, "%s: no answer within %g s%s", self.path,
 		    (double)*(const int64_t *)waited_ms / 1000,
@@ -124,11 +105,11 @@ void client_open(const struct invocation *call)
 	static int64_t contact_ms = CONTACT_MS;
 	self.path = xasprintf("%s/%s.sock", call->run_dir, role_name(ROLE_SUPERVISOR));
 	self.timeout_ms = call->timeout_ms ? call->timeout_ms : SECONDS(call->verb->timeout_s);
-	int r = probe();
+	ipc_init(call->run_dir, ROLE_CONTROL, "podvisorctl");
+	int r = ipc_probe(ROLE_SUPERVISOR);
 	if (r != -ECONNREFUSED)
 		fail_on(r);
 
-	ipc_init(call->run_dir, ROLE_CONTROL, "podvisorctl");
 	self.supervisor = ipc_dial(ROLE_SUPERVISOR, &handlers);
 	loop_timer_in(&self.grace, RESTART_GRACE_MS, on_grace_over, NULL);
 	if (!call->timeout_ms)

@@ -1,7 +1,11 @@
 """A step of the wall clock disturbs no timer. Only one node's processes see the step."""
 
+import os
+import re
 import signal
+import socket
 import struct
+import subprocess
 import time
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +14,7 @@ import pytest
 
 from demo import tools
 from demo.wait import wait_for
+from harness import rig
 from harness.ctl import Ctl
 from harness.disturb import kill
 from harness.pod import state
@@ -87,3 +92,36 @@ def test_timers_neither_fire_early_nor_stall(api, pods, new_agent, shim, offset)
     assert [ctl.pod(pod.uid)["workerRestarts"] for pod in (lasting, hung, crashes)] == [1, 1, 1]
     assert 0 <= ctl.pod(lasting.uid)["stateSeconds"] < 3600
     pods.delete_everything()
+
+
+def test_waiting_for_a_listener_is_cheap_and_survives_a_step_back(shim, tmp_path_factory):
+    run_dir = tmp_path_factory.mktemp("run")
+    (run_dir / "settings.json").write_text('{"version": 1}')
+    argv = [rig.program("podworker"), f"--run-dir={run_dir}", "--uid=none"]
+    worker = subprocess.Popen(argv, env={**os.environ, **shim})
+
+    def wakings():
+        """Of its own thread, and of nng's."""
+        tasks = Path(f"/proc/{worker.pid}/task").iterdir()
+        texts = {int(task.name): (task / "status").read_text() for task in tasks}
+        counts = {
+            task: int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", text)[1])
+            for task, text in texts.items()
+        }
+        return counts.pop(worker.pid), sum(counts.values())
+
+    try:
+        wait_for("nng's threads", lambda: wakings()[1])
+        own, others = wakings()
+        wait_for("a dozen tries", lambda: wakings()[0] >= own + 12)
+        assert wakings()[1] - others < 24
+
+        step(shim, -YEAR)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(run_dir / "supervisor.sock"))
+            listener.listen()
+            listener.settimeout(60)
+            listener.accept()[0].close()
+    finally:
+        worker.kill()
+        worker.wait()
