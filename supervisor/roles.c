@@ -4,6 +4,8 @@
 #include "proto/writes.h"
 #include "supervisor/workers.h"
 
+#define OBITUARY_DELAY_MS 200
+
 struct role_slot roles[ROLES_COUNT] = {
 	[ROLES_WATCHER] = { .role = ROLE_WATCHER },
 	[ROLES_PATCHER] = { .role = ROLE_PATCHER },
@@ -12,14 +14,22 @@ struct role_slot roles[ROLES_COUNT] = {
 
 static void (*answered)(void);
 
-static void on_died(struct slot *slot, const char *why, bool killed)
+static void tell_of_death(void *arg)
 {
-	(void)killed;
+	const struct slot *slot = arg;
 	bool loops = slot_is_crash_looping(slot);
 	auto_free char *message = xasprintf(loops ? "Back-off restarting podvisor's %s, which keeps dying: %s"
 						  : "Restarting podvisor's %s: %s",
-					    slot->role, why);
+					    slot->role, json_str(slot->last_death, "reason"));
 	writes_node_event(true, loops ? "RoleBackOff" : "RoleRestarted", message);
+}
+
+/* Not at once: we may not have noticed yet that our connection to a dead patcher has ended. */
+static void on_died(struct slot *slot, const char *why, bool killed)
+{
+	(void)why;
+	(void)killed;
+	loop_timer_in(&((struct role_slot *)slot)->obituary, OBITUARY_DELAY_MS, tell_of_death, slot);
 }
 
 void roles_start(const char *query, json *inherited, void (*on_pong)(void))

@@ -12,6 +12,7 @@ extern struct role_slot {
 	struct slot slot;
 	enum role role;
 	json *pong; /* its answer since roles_ask(), or NULL */
+	struct loop_timer obituary;
 } roles[ROLES_COUNT];
 
 /*

@@ -65,6 +65,7 @@ static void end(const char *error)
 	else
 		log_info("upgraded from %s to %s; %lld processes were replaced", self.from, PODVISOR_VERSION,
 			 (long long)self.replaced);
+	notify_status(error ? error : "");
 	if (!stop_has_begun())
 		notify_ready();
 	self.on_end();

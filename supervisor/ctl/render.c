@@ -39,7 +39,10 @@ static void add_reason(struct grid *grid, const char *reason, const char *messag
 
 static void add_pod_name(struct grid *grid, const char *before, json *pod)
 {
-	grid_cell(grid, "%s%s/%s", before, text_at(pod, "namespace"), text_at(pod, "name"));
+	if (json_str(pod, "name"))
+		grid_cell(grid, "%s%s/%s", before, text_at(pod, "namespace"), text_at(pod, "name"));
+	else /* its manifest is lost */
+		grid_cell(grid, "%s%s", before, text_at(pod, "uid"));
 }
 
 /* States hold no space, so that awk finds the columns. */
