@@ -31,6 +31,7 @@ WEIGHTS = {
 _MEAN_PAUSE_SECONDS = 0.2
 _LEAST_PAUSE_SECONDS = 0.03
 _AMBUSH_SECONDS = 0.4
+_TOGETHER_SECONDS = 3  # Deaths this close may leave a pod with neither keeper nor worker.
 
 
 class Killer:
@@ -40,6 +41,7 @@ class Killer:
         self.worker_deaths: list[Death] = []
         self._agent, self._start, self._exposed = agent, start, exposed
         self._seen: dict[int, Process] = {}
+        self._last_death: dict[tuple[str, str], float] = {}  # By role and UID.
 
     def run(self, kills: int, chance: random.Random) -> None:
         due = time.monotonic()
@@ -95,6 +97,7 @@ class Killer:
             if not (pod := self._exposed_pod(victim)):
                 return False
             pod.keeper_killed = True
+            self._note_death("keeper", pod.uid)
         now = time.time()
         try:
             os.kill(victim.pid, signal.SIGKILL)
@@ -103,7 +106,14 @@ class Killer:
         if victim.role == "podworker":
             (uid,) = (a.removeprefix("--uid=") for a in victim.argv if a.startswith("--uid="))
             self.worker_deaths.append(Death(uid, victim.pid, now))
+            self._note_death("podworker", uid)
         return True
+
+    def _note_death(self, role: str, uid: str) -> None:
+        if pod := self._exposed.get(uid):
+            now = self._last_death[role, uid] = time.monotonic()
+            both = (self._last_death.get((each, uid), 0) for each in ("keeper", "podworker"))
+            pod.unattended |= now - min(both) < _TOGETHER_SECONDS
 
     def _ambush(self, role: str, delay: float) -> bool:
         """These live for milliseconds, so only the newest processes are looked at."""
@@ -125,6 +135,8 @@ class Killer:
         for process in others:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(process.pid, signal.SIGKILL)
+        for uid in list(self._exposed):
+            self._note_death("podworker", uid)
         self._agent.daemon.wait_exit()
         time.sleep(absence)
         self._start()

@@ -78,7 +78,10 @@ def plan(points):
             return False
         armed = {**trip.armed, stretch: point}
         in_order = [armed[each] for each in STRETCHES if each in armed]
-        return all(each.process != "keeper" for each in in_order[:-1])
+        earlier = {each.process for each in in_order[:-1]}
+        # A worker may still be away in the next stretch, and then nobody holds a keeper's FIFOs.
+        unattended = in_order[-1].process == "keeper" and earlier & {"podworker", "supervisor"}
+        return "keeper" not in earlier and not unattended
 
     for stretch, point in sorted(points, key=lambda each: -STRETCHES.index(each[0])):
         trip = next((trip for trip in trips if fits(trip, stretch, point)), None)

@@ -138,6 +138,15 @@ def test_forced_deletion_excuses_only_the_last_run(story):
     assert "main: a run was killed without SIGTERM" in promises.violations(story)
 
 
+def test_pod_without_keeper_and_worker_may_lose_only_the_end_of_a_log(story):
+    story.keeper_killed = story.unattended = True
+    story.logs["main"][1].pop()
+    assert promises.violations(story) == []
+
+    story.logs["main"][0].pop(0)
+    assert promises.violations(story) == ["main: run 0: 1 lines logged of 1, wrong from line 1"]
+
+
 def test_takeover_lasts_until_another_worker_of_the_same_pod_is_in_charge():
     def entry(second, uid, pid, to="Running", kind="process"):
         time = f"1970-01-01T00:00:{second:09.6f}Z"

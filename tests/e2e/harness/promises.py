@@ -25,6 +25,8 @@ class Story:
     logs: dict[str, dict[int, list[str]]]  # By container and attempt.
     forced: bool = False  # Then its last run may be cut short, and has no last status.
     keeper_killed: bool = False  # Then exit codes may be unknown.
+    # Its worker was away too. What a container that ends then has left in its FIFOs is lost.
+    unattended: bool = False
 
 
 def violations(story: Story) -> list[str]:
@@ -76,6 +78,8 @@ def _of_logs(story: Story, name: str) -> Iterator[str]:
         attempt = next((attempt for attempt, own in by_attempt.items() if own is run), None)
         logged = [] if attempt is None else story.logs[name][attempt]
         count = len(logged) if run.code is None else run.lines
+        if story.unattended:
+            count = min(count, len(logged))
         printed = [f"{run.id} {n}" for n in range(1, count + 1)]
         if logged != printed:
             wrong = (i for i, (a, b) in enumerate(zip(logged, printed)) if a != b)

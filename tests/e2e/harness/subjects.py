@@ -72,7 +72,7 @@ class Subject:
     ) -> None:
         self.name = f"pod-{next(subjects.serials)}"
         self.witness = Witness(subjects.namespace, self.name)
-        self.keeper_killed = False
+        self.keeper_killed = self.unattended = False
         self._subjects, self._agent, self._tend = subjects, agent, tend
         self._forced = False
         self._path = f"{subjects.path}/{self.name}"
@@ -145,7 +145,9 @@ class Subject:
     def violations(self) -> list[str]:
         """Call it once the pod is gone."""
         runs, logs = self.witness.runs(), self.witness.logs()
-        story = promises.Story(self.versions(), runs, logs, self._forced, self.keeper_killed)
+        story = promises.Story(
+            self.versions(), runs, logs, self._forced, self.keeper_killed, self.unattended
+        )
         if found := promises.violations(story):
             self._save_evidence()
         return found
