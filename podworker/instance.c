@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "operator/operator.h"
+#include "podworker/fifos.h"
 #include "podworker/life.h"
 #include "podworker/paths.h"
 #include "proto/keeper.h"
@@ -20,6 +21,7 @@ bool instance_signal(const char *id, int signo)
 	struct keeper_state state = keeper_state_read(dirfd);
 	auto_close int pidfd = state.stage == KEEPER_RUNNING ? keeper_open_process(&state) : -1;
 	if (pidfd >= 0 && signo) {
+		fifos_hold(); /* it may have no keeper yet, and its last words must wait for one */
 		CRASH_STEP("signal", "container");
 		pidfd_send_signal(pidfd, signo, NULL, 0);
 	}

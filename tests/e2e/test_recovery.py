@@ -124,6 +124,23 @@ def test_new_keeper_resumes_the_log_and_does_not_guess_the_exit_code(pods, agent
     assert (pod.log(), pods.shared_lines("runs")) == ("before\nafter\n", ["run"])
 
 
+def test_container_that_is_stopped_before_it_has_a_new_keeper_loses_no_output(pods, spare):
+    script = f"{until_released('go')}; echo unread; touch /shared/said; {IDLE}"
+    pod = pods.create("job", container(script), restartPolicy="Never", nodeName=spare.node)
+    pod.wait_ready()
+    spare.stop()
+    kill(spare.process("keeper", pod.uid))
+    wait_for("the keeper's end", lambda: not spare.processes("keeper"))
+    pods.release("go")
+    wait_for("its words", (pods.shared / "said").exists)
+    pod.patch({"spec": {"activeDeadlineSeconds": 1}})
+
+    spare.start()
+
+    pod.wait_finished()
+    assert pod.log() == "unread\n"
+
+
 def test_second_supervisor_on_the_same_state_refuses_to_start(spare):
     second = subprocess.run(spare.command(), capture_output=True, text=True, timeout=60)
     assert second.returncode == 1
