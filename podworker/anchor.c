@@ -146,8 +146,8 @@ static int start_keeper(int dirfd, int listener, struct err *e)
 	auto_free char *subject = xasprintf("%s/%s", json_str_or(op_manifest(), "metadata.namespace", ""),
 					    json_str_or(op_manifest(), "metadata.name", ""));
 	struct child_plan plan = { .path = path,
-				   .argv = (const char *[]){ PROGRAM, op_run_dir(), subject,
-							     settings.cgroup_root, NULL },
+				   .argv = (const char *[]){ PROGRAM, op_run_dir(), settings.cgroup_root,
+							     subject, NULL },
 				   .out = log_fd,
 				   .err = log_fd,
 				   .extra = listener,

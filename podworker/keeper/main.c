@@ -1,7 +1,7 @@
 /*
  * podvisor-keeper - one pod's anchor: parent of its containers, writer of their logs and exit codes
  *
- *	podvisor-keeper POD_RUN_DIR SUBJECT [CGROUP_ROOT], with its listening socket as descriptor 3
+ *	podvisor-keeper POD_RUN_DIR [CGROUP_ROOT] SUBJECT, with its listening socket as descriptor 3
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -59,14 +59,14 @@ int main(int argc, char **argv)
 		return argc == 2 && text_equal(argv[1], "--help") ? 0 : 2;
 	}
 	arguments = argv;
-	log_identify("keeper", argv[2]);
+	log_identify("keeper", argv[argc - 1]);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (chdir(argv[1]) < 0 || fcntl(KEEPER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0)
 		log_fatal("start in %s: %s", argv[1], strerror(errno));
 	keeper_announce(open(".", O_RDONLY | O_CLOEXEC));
 	struct err e;
-	if (argc == 4 && shelter_enter(argv[3], &e) < 0)
+	if (argc == 4 && shelter_enter(argv[2], &e) < 0)
 		bell_warn("FailedKeeperCgroup", "The pod's keeper may be killed with podvisor's service: %s",
 			  e.text);
 
