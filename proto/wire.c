@@ -55,13 +55,6 @@ int wire_probe(const char *path)
 	return -errno;
 }
 
-static void stop_dialling(struct wire *w)
-{
-	if (w->dialer.id)
-		nng_dialer_close(w->dialer);
-	w->dialer.id = 0;
-}
-
 /*
  * nng dials only while somebody listens. Its own tries cost a hundred times more
  * than a probe, so that a few hundred workers would starve the process that they wait for.
@@ -74,10 +67,11 @@ static void dial(void *arg)
 		return;
 	}
 	auto_free char *url = xasprintf("ipc://%s", w->path);
-	if (wire_probe(w->path) < 0)
-		stop_dialling(w);
-	else if (!w->dialer.id)
+	bool is_awaited = wire_probe(w->path) == 0;
+	if (is_awaited && !w->dialer.id)
 		nng_dial(w->socket, url, &w->dialer, NNG_FLAG_NONBLOCK);
+	if (!is_awaited && w->dialer.id)
+		nng_dialer_close(TAKE_LEAVING(w->dialer, (nng_dialer){ 0 }));
 	w->alone_since_ms = w->alone_since_ms ? w->alone_since_ms : clock_ms();
 	int64_t wait_ms = MIN(MAX((clock_ms() - w->alone_since_ms) / 4, REDIAL_MIN_MS), REDIAL_MAX_MS);
 	loop_timer_in(&w->redial, backoff_jitter(wait_ms, 25), dial, w);
@@ -85,11 +79,8 @@ static void dial(void *arg)
 
 static void on_closed(struct wire *w, uint32_t pipe)
 {
-	if (!w->listens && pipe == w->pipe) {
-		stop_dialling(w);
-		if (!loop_timer_running(&w->redial))
-			loop_timer_in(&w->redial, REDIAL_MIN_MS, dial, w);
-	}
+	if (!w->listens && !loop_timer_running(&w->redial))
+		loop_timer_in(&w->redial, REDIAL_MIN_MS, dial, w);
 	w->handlers->closed(w->arg, pipe);
 }
 
@@ -205,8 +196,8 @@ static int make_socket(struct wire *w)
 	r = r ? r : nng_socket_set_size(w->socket, NNG_OPT_RECVMAXSZ, IPC_BODY_MAX + IPC_KEY_MAX + 64);
 	r = r ? r : nng_socket_set_int(w->socket, NNG_OPT_SENDBUF, 4 * WIRE_WINDOW);
 	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_SENDTIMEO, 1000);
-	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMINT, 250);
-	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMAXT, 1000);
+	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMINT, 100);
+	r = r ? r : nng_socket_set_ms(w->socket, NNG_OPT_RECONNMAXT, 500);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, w);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_ADD_POST, on_pipe_event, w);
 	r = r ? r : nng_pipe_notify(w->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, w);
