@@ -124,7 +124,7 @@ static int begin_restart(struct call *call, const char *target, struct slot *rol
 	if (stop_has_begun())
 		return err_msg(e, -ECANCELED, "podvisor is stopping");
 	struct slot *slot = role ? role : &w->slot;
-	log_about(w ? w->journal.label : NULL, LEVEL_INFO, "%s: " RESTART_REASON, slot->role);
+	log_about(role ? NULL : w->journal.label, LEVEL_INFO, "%s: " RESTART_REASON, slot->role);
 	call->previous_pid = slot->child.pid;
 	slot->restarts += slot->child.pid && !slot->asked;
 	if (role) {

@@ -1,5 +1,6 @@
 """A step of the wall clock disturbs no timer. Only one node's processes see the step."""
 
+import json
 import os
 import re
 import signal
@@ -96,7 +97,7 @@ def test_timers_neither_fire_early_nor_stall(api, pods, new_agent, shim, offset)
 
 def test_waiting_for_a_listener_is_cheap_and_survives_a_step_back(shim, tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("run")
-    (run_dir / "settings.json").write_text('{"version": 1}')
+    (run_dir / "settings.json").write_text(json.dumps({"version": 1, "run_dir": str(run_dir)}))
     argv = [rig.program("podworker"), f"--run-dir={run_dir}", "--uid=none"]
     worker = subprocess.Popen(argv, env={**os.environ, **shim})
 

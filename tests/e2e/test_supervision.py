@@ -141,7 +141,7 @@ def test_salvage_ends_although_its_workers_die_too(pods, spare):
         row = Ctl(spare).pod(pod.uid)
         if row and row["workerState"] == "Running" and pod.workload():
             for worker in spare.processes("podworker", pod.uid):
-                kill(worker, signal.SIGABRT)
+                kill(worker, signal.SIGUSR1)
         return not pod.workload()
 
     wait_for("its container to be killed", crash_those_in_charge)

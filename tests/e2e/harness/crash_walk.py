@@ -1,5 +1,6 @@
 """Leads pods through their lives with crash points armed. lib/base/crash.h has the files."""
 
+import os
 import queue
 from collections import Counter
 from collections.abc import Sequence
@@ -122,7 +123,9 @@ class Lane:
     def _keep_supervisor(self) -> None:
         if not self._agent.daemon.running:
             self._role_deaths.clear()
-            env = {"PODVISOR_CRASH_DIR": str(self._directory)}
+            # The search for leaks would double the cost of each of some thousand processes.
+            options = f"{os.environ['ASAN_OPTIONS']}:detect_leaks=0"
+            env = {"PODVISOR_CRASH_DIR": str(self._directory), "ASAN_OPTIONS": options}
             self._agent.start({"kube-api-qps": 0}, env=env, wait=False)
 
 

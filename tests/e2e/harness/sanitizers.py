@@ -19,7 +19,7 @@ def environment(logs: Path = paths.LOGS) -> dict[str, str]:
     """Sends each process's report to a file of its own in logs, whatever its stderr is."""
     common = f"log_path={logs}/{_PREFIX}:log_exe_name=1"
     return {
-        "ASAN_OPTIONS": f"{common}:detect_leaks=1:handle_abort=1",
+        "ASAN_OPTIONS": f"{common}:detect_leaks=1:handle_abort=1:quarantine_size_mb=16",
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
     }
 
