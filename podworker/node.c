@@ -47,14 +47,12 @@ json *node_info(void)
 	return info;
 }
 
-void node_want_image(struct image_want *want, const char *image, const char *policy)
+void node_want_image(struct image_want *want, json *request)
 {
 	static unsigned serial;
 	node_forget_image(want);
 	snprintf(want->id, sizeof(want->id), "%u", ++serial);
-	want->request = json_new_object();
-	json_put_str(want->request, "image", image);
-	json_put_str(want->request, "policy", policy);
+	want->request = request;
 	map_put(&wants, want->id, want);
 	if (peer_is_up(nodeworker()))
 		ipc_send(nodeworker(), MSG_IMAGE_WANT, want->id, want->request);

@@ -16,7 +16,8 @@ struct image_want {
 	json *answer;  /* the final IMAGE */
 };
 
-void node_want_image(struct image_want *want, const char *image, const char *policy);
+/* The request, an IMAGE_WANT, is taken over. */
+void node_want_image(struct image_want *want, json *request);
 
 /* Cancel the request, drop the answer. */
 void node_forget_image(struct image_want *want);

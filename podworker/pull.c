@@ -92,7 +92,10 @@ json *pull_step(struct pod *pod, struct container *c)
 		wait_out_backoff(c, task);
 	} else if (!task->pull_began_ms) {
 		task->pull_began_ms = clock_ms();
-		node_want_image(&task->want, image, json_str_or(spec, "imagePullPolicy", "IfNotPresent"));
+		json *request = json_new_object();
+		json_put_str(request, "image", image);
+		json_put_str(request, "policy", json_str_or(spec, "imagePullPolicy", "IfNotPresent"));
+		node_want_image(&task->want, request);
 	}
 	return task->want.answer;
 }

@@ -3,31 +3,20 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "podworker/fields.h"
 #include "podworker/provider/provider.h"
 
 #define LIST_MAX 2048
-
-/*
- * A field is fine if `honoured` lists it, or if `harmless` lists it with the
- * value that it has. Any other is ignored if `ignorable` lists it, else refused.
- * Lists are words between spaces; "*" is every field that `refused` does not list.
- */
-struct rules {
-	const char *honoured, *harmless, *ignorable, *refused;
-};
 
 static const struct rules pod_rules = {
 	.honoured =
 		" containers initContainers volumes securityContext restartPolicy terminationGracePeriodSeconds"
 		" activeDeadlineSeconds dnsPolicy dnsConfig hostname subdomain setHostnameAsFQDN hostAliases"
-		" hostNetwork serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
+		" serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
 		" readinessGates nodeName runtimeClassName"
 		/* The control plane's affairs. */
 		" nodeSelector affinity tolerations schedulerName priority priorityClassName preemptionPolicy"
 		" topologySpreadConstraints schedulingGates overhead ",
-	.harmless = " hostUsers=true os={\"name\":\"linux\"} ",
-	.ignorable = " * ",
-	.refused = " hostPID hostIPC shareProcessNamespace hostUsers os resourceClaims ",
 };
 
 static const struct rules container_rules = {
@@ -38,33 +27,9 @@ static const struct rules container_rules = {
 	.refused = " volumeDevices ",
 };
 
-static const struct rules security_rules = {
-	.honoured =
-		" runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy capabilities"
-		" readOnlyRootFilesystem allowPrivilegeEscalation windowsOptions ",
-	.harmless = " privileged=false procMount=\"Default\" seccompProfile={\"type\":\"Unconfined\"}"
-		    " appArmorProfile={\"type\":\"Unconfined\"} seLinuxOptions={} ",
-	.ignorable = " fsGroupChangePolicy seLinuxChangePolicy ",
-};
-
-static const struct rules mount_rules = {
-	.honoured = " name mountPath readOnly ",
-	.harmless =
-		" mountPropagation=\"None\" recursiveReadOnly=\"Disabled\" recursiveReadOnly=\"IfPossible\" ",
-};
-
-static const struct rules volume_rules = {
-	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI "
-};
-static const struct rules disk_rules = { .honoured = " ", .ignorable = " sizeLimit " };
-static const struct rules memory_rules = { .honoured = " medium sizeLimit " };
-static const struct rules projection_rules = { .honoured =
-						       " serviceAccountToken configMap secret downwardAPI " };
 static const struct rules variable_rules = {
 	.honoured = " fieldRef resourceFieldRef configMapKeyRef secretKeyRef "
 };
-static const struct rules resources_rules = { .honoured = " limits requests " };
-static const struct rules limit_rules = { .honoured = " cpu memory ", .ignorable = " * " };
 
 static bool lists(const char *list, const char *word)
 {
@@ -185,7 +150,9 @@ struct support support_check(json *pod)
 {
 	struct support s = { 0 };
 	json *spec = json_key(pod, "spec");
-	check(&s, &pod_rules, "spec", spec, "");
+	json_each_key(spec, field)
+		if (!lists(pod_rules.honoured, field.key))
+			check_field(&s, &sandbox_rules, "spec", field.key, field.value);
 	check(&s, &security_rules, "spec", spec, "securityContext");
 	if (!provider_named(json_str(spec, "runtimeClassName")))
 		name_field(&s.refused, "spec", "runtimeClassName");

@@ -67,16 +67,8 @@ enum role {
 	X(LEASE,        R(NODEWORKER), R(PATCHER),    FACT) \
 	/* Key: empty. {ips, allocatable, networkReady}; sent on connection and on change. */ \
 	X(NODE_INFO,    R(NODEWORKER), R(WORKER),     FACT) \
-	/* Key: an id of the caller's choice. {image, policy}, or empty to cancel. */ \
+	/* Key: an id of the caller's choice. See image.h for both. */ \
 	X(IMAGE_WANT,   R(WORKER),     R(NODEWORKER), FACT) \
-	/* \
-	 * Key: that id. First {pulling: true} if the registry is asked; then one of \
-	 *   {reason, message}  reason: InvalidImageName, ErrImageNeverPull or ErrImagePull \
-	 *   {name, id, size, pulled, layerRoot, layers, config} \
-	 * name and id are for the pod's status; pulled says that the registry was asked; layers \
-	 * are directories relative to layerRoot, fit for overlayfs, the bottom one first; config \
-	 * is the "config" object of the image's configuration (Env, Cmd, User, ...). \
-	 */ \
 	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT) \
 	/* Key: for a role, the query of the objects that have workers. Empty. Silence means a hang. */ \
 	X(PING,         R(SUPERVISOR), R_CHILD,       FACT) \
@@ -90,7 +82,13 @@ enum role {
 	X(REPORT,       R(WORKER),     R(SUPERVISOR), FACT) \
 	/* Key: an id of the caller's choice. See control.h for both. */ \
 	X(COMMAND,      R(CONTROL),    R(SUPERVISOR), FACT) \
-	X(ANSWER,       R(SUPERVISOR), R(CONTROL),    FACT)
+	X(ANSWER,       R(SUPERVISOR), R(CONTROL),    FACT) \
+	/* Key: uid. See admission.h for both. */ \
+	X(CLAIM,        R(WORKER),     R(NODEWORKER), FACT) \
+	X(VERDICT,      R(NODEWORKER), R(WORKER),     FACT) \
+	/* Key: an id of the caller's choice. See image_control.h for both. */ \
+	X(IMAGE_COMMAND, R(CONTROL),   R(NODEWORKER), FACT) \
+	X(IMAGE_ANSWER, R(NODEWORKER), R(CONTROL),    FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

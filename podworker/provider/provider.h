@@ -17,7 +17,7 @@
 struct launch {
 	json *pod, *container;
 	json *process; /* {env, command, args}, resolved; see env.h */
-	json *image;   /* see IMAGE in proto/messages.h */
+	json *image;   /* see IMAGE in proto/image.h */
 	json *mounts;  /* [{source, target, readOnly}] */
 	const char *id, *dir, *hostname;
 

@@ -1,0 +1,14 @@
+#include "podworker/fields.h"
+
+const struct rules mount_rules = {
+	.honoured = " name mountPath readOnly ",
+	.harmless =
+		" mountPropagation=\"None\" recursiveReadOnly=\"Disabled\" recursiveReadOnly=\"IfPossible\" ",
+};
+
+const struct rules volume_rules = {
+	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI "
+};
+const struct rules disk_rules = { .honoured = " ", .ignorable = " sizeLimit " };
+const struct rules memory_rules = { .honoured = " medium sizeLimit " };
+const struct rules projection_rules = { .honoured = " serviceAccountToken configMap secret downwardAPI " };
