@@ -81,7 +81,7 @@ podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
 podvisorctl_BORROWS = supervisor/config_values.c
 podvisorctl_LIBS = $(IPC_LIBS)
-podvisor-watcher_DIRS = watcher
+podvisor-watcher_DIRS = watcher $(wildcard watcher/static)
 podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
@@ -129,6 +129,8 @@ $(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(O
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a $(NNG_ARCHIVE)
 	$(link) $(IPC_LIBS) $(API_LIBS) -larchive -lcmocka
+
+-include tests/fuzz/fuzz.mk
 
 .PHONY: compile-commands
 compile-commands:
