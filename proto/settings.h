@@ -14,7 +14,8 @@
 
 /* clang-format off */
 #define SETTINGS(X) \
-	X(TEXT, kubeconfig) \
+	X(TEXT, kubeconfig)          /* empty: standalone, without an API server */ \
+	X(TEXT, static_pod_path)     /* may be empty */ \
 	X(TEXT, node_name) \
 	X(JSON, node_ips)            /* at most one of each family, the primary first; none: find one */ \
 	X(JSON, node_labels)         /* an object */ \
@@ -41,6 +42,16 @@
 	X(TEXT, cni_bin_dirs)        /* separated by colons */ \
 	X(TEXT, oci_runtime) \
 	X(TEXT, cgroup_root)         /* the cgroup that holds kubepods: "/" or "/a/b" */ \
+	X(NUMBER, pod_pids_limit)    /* 0 or less: no limit */ \
+	X(JSON, allowed_unsafe_sysctls) /* names with dots, or prefixes that end in "*" */ \
+	X(FLAG, seccomp_default) \
+	X(NUMBER, image_gc_high_percent) /* 100: never */ \
+	X(NUMBER, image_gc_low_percent) \
+	X(NUMBER, image_min_age_ms) \
+	X(NUMBER, image_max_age_ms)  /* 0: no limit */ \
+	X(JSON, registry_mirrors)    /* { "host[:port]": [URL without a final slash] }; the Hub is docker.io */ \
+	X(JSON, insecure_registries) /* ["host[:port]"], in lower case */ \
+	X(TEXT, registry_certs_dir) \
 	X(NUMBER, hang_timeout_ms)   /* the longest that a hung process goes unnoticed */ \
 	X(NUMBER, stop_timeout_ms)   /* how long SIGTERM waits for deletions and statuses */ \
 	X(FLAG, offline_start) \

@@ -34,6 +34,23 @@ static int fill_in_defaults(json *values, struct err *e)
 	return r;
 }
 
+static int check_together(json *values, struct err *e)
+{
+	if (!json_str_or(values, "kubeconfig", NULL))
+		return err_msg(e, -EINVAL, "--kubeconfig is required; see podvisor --help");
+	int low = (int)json_int(values, "image_gc_low_percent", 0);
+	int high = (int)json_int(values, "image_gc_high_percent", 0);
+	if (low > high)
+		return err_msg(e, -EINVAL,
+			       "imageGCLowThresholdPercent (--image-gc-low-threshold) is %d, above "
+			       "imageGCHighThresholdPercent (--image-gc-high-threshold), which is %d",
+			       low, high);
+	int64_t max_age = json_int(values, "image_max_age_ms", 0);
+	if (max_age && max_age < json_int(values, "image_min_age_ms", 0))
+		return err_msg(e, -EINVAL, "imageMaximumGCAge is less than imageMinimumGCAge");
+	return 0;
+}
+
 static void name_ignored(json *ignored, const char *where)
 {
 	auto_buf struct buf names = { 0 };
@@ -61,10 +78,9 @@ int config_load(int argc, char **argv, struct err *e)
 	json_each_key(flags, entry)
 		json_share(values, entry.key, entry.value);
 	r = r ? r : fill_in_defaults(values, e);
+	r = r ? r : check_together(values, e);
 	if (r < 0)
 		return r;
-	if (!json_str_or(values, "kubeconfig", NULL))
-		return err_msg(e, -EINVAL, "--kubeconfig is required; see podvisor --help");
 
 	settings_adopt(TAKE(values));
 	settings_configure_log();

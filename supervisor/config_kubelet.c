@@ -12,11 +12,11 @@ static const char switches[] =
 	"exit-on-lock-contention experimental-allocatable-ignore-eviction fail-cgroupv1 fail-swap-on "
 	"kernel-memcg-notification local-storage-capacity-isolation log-cadvisor-usage "
 	"log-json-split-stream log-text-split-stream make-iptables-util-chains protect-kernel-defaults "
-	"rotate-certificates rotate-server-certificates runonce seccomp-default serialize-image-pulls "
+	"rotate-certificates rotate-server-certificates runonce serialize-image-pulls "
 	"storage-driver-secure ";
 
 static const char flags_with_value[] =
-	"address allowed-unsafe-sysctls application-metrics-count-limit "
+	"address application-metrics-count-limit "
 	"authentication-token-webhook-cache-ttl authorization-mode "
 	"authorization-webhook-cache-authorized-ttl authorization-webhook-cache-unauthorized-ttl "
 	"boot-id-file bootstrap-kubeconfig cert-dir cgroup-driver client-ca-file cloud-provider config-dir "
@@ -28,13 +28,13 @@ static const char flags_with_value[] =
 	"eviction-soft-grace-period experimental-mounter-path feature-gates file-check-frequency "
 	"global-housekeeping-interval hairpin-mode healthz-bind-address healthz-port housekeeping-interval "
 	"http-check-frequency image-credential-provider-bin-dir image-credential-provider-config "
-	"image-gc-high-threshold image-gc-low-threshold image-service-endpoint kube-api-content-type "
+	"image-service-endpoint kube-api-content-type "
 	"kube-reserved kube-reserved-cgroup kubelet-cgroups lock-file log-flush-frequency "
 	"log-json-info-buffer-size log-text-info-buffer-size machine-id-file manifest-url "
 	"manifest-url-header max-open-files maximum-dead-containers maximum-dead-containers-per-container "
-	"memory-manager-policy minimum-container-ttl-duration minimum-image-ttl-duration "
+	"memory-manager-policy minimum-container-ttl-duration "
 	"node-status-max-images node-status-update-frequency oom-score-adj pod-cidr "
-	"pod-infra-container-image pod-manifest-path pod-max-pids pods-per-core qos-reserved read-only-port "
+	"pod-infra-container-image pods-per-core qos-reserved read-only-port "
 	"registry-burst registry-qps reserved-cpus reserved-memory runtime-cgroups runtime-request-timeout "
 	"storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password "
 	"storage-driver-table storage-driver-user streaming-connection-idle-timeout sync-frequency "
@@ -59,7 +59,6 @@ static const struct {
 	{ "rotate-server-certificates", "serverTLSBootstrap", "false" },
 	{ "protect-kernel-defaults", "protectKernelDefaults", "false" },
 	{ "make-iptables-util-chains", "makeIPTablesUtilChains", "false" },
-	{ "seccomp-default", "seccompDefault", "false" },
 	{ "kube-api-content-type", "contentType", "application/json" },
 	{ "log-flush-frequency", "logging.flushFrequency", "0" },
 };

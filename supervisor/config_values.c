@@ -175,6 +175,7 @@ const struct value_type value_log_level = { "error|warn|info|debug", json_type_s
 const struct value_type value_log_format = { "text|json", json_type_string, .parse = parse_log_format };
 const struct value_type value_duration = { "DURATION", json_type_string, .parse = parse_duration };
 const struct value_type value_path = { "FILE", json_type_string, .parse = parse_path };
+const struct value_type value_file_or_directory = { "PATH", json_type_string, .parse = parse_path };
 const struct value_type value_directory = { "DIR", json_type_string, .parse = parse_directory };
 const struct value_type value_socket_directory = { "DIR", json_type_string, .parse = parse_socket_directory };
 const struct value_type value_directories = { "DIR:...", json_type_string, .parse = parse_directories };

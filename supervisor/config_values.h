@@ -23,13 +23,17 @@ struct value_type {
 	bool accumulates; /* a repeated flag adds to the list instead of replacing it */
 };
 
-/* In config_values.c. Only text, path, domain and program may be empty. */
+/* In config_values.c. Only text, path, file_or_directory, domain and program may be empty. */
 extern const struct value_type value_text, value_bool, value_number, value_verbosity;
 extern const struct value_type value_log_level, value_log_format;
 extern const struct value_type value_duration; /* as in Go, "1m30s"; yields milliseconds */
 extern const struct value_type value_path, value_directory, value_socket_directory, value_directories;
+extern const struct value_type value_file_or_directory;
 extern const struct value_type value_program, value_cgroup;
 
 /* In config_node.c. An empty node name stands for the host name. */
 extern const struct value_type value_node_name, value_domain, value_addresses, value_node_ips;
 extern const struct value_type value_labels, value_taints;
+
+/* In config_workload.c. */
+extern const struct value_type value_registries, value_mirrors, value_sysctls;

@@ -66,7 +66,8 @@ TEST(the_defaults_are_kubelets)
 	json_object_object_del(saved, "run_dir");
 	assert_string_equal(
 		json_text(saved),
-		"{\"version\":1,\"kubeconfig\":\"/k\",\"node_name\":\"edge-1\",\"node_ips\":[],\"node_labels\":{},"
+		"{\"version\":1,\"kubeconfig\":\"/k\",\"static_pod_path\":\"\","
+		"\"node_name\":\"edge-1\",\"node_ips\":[],\"node_labels\":{},"
 		"\"node_taints\":[],\"provider_id\":\"\",\"register_node\":true,\"max_pods\":110,\"port\":10250,"
 		"\"lease_seconds\":40,\"node_report_ms\":300000,\"api_qps\":50,\"api_burst\":100,"
 		"\"watch_silence_ms\":45000,\"restart_cap_ms\":300000,\"cluster_dns\":[],\"cluster_domain\":\"\","
@@ -74,6 +75,10 @@ TEST(the_defaults_are_kubelets)
 		"\"state_dir\":\"/var/lib/podvisor\",\"pod_logs_dir\":\"/var/log/pods\","
 		"\"container_logs_dir\":\"/var/log/containers\",\"cni_conf_dir\":\"/etc/cni/net.d\","
 		"\"cni_bin_dirs\":\"/opt/cni/bin:/usr/lib/cni\",\"oci_runtime\":\"\",\"cgroup_root\":\"/\","
+		"\"pod_pids_limit\":-1,\"allowed_unsafe_sysctls\":[],\"seccomp_default\":false,"
+		"\"image_gc_high_percent\":85,\"image_gc_low_percent\":80,\"image_min_age_ms\":120000,"
+		"\"image_max_age_ms\":0,\"registry_mirrors\":{},\"insecure_registries\":[],"
+		"\"registry_certs_dir\":\"/etc/podvisor/certs.d\","
 		"\"hang_timeout_ms\":60000,\"stop_timeout_ms\":10000,\"offline_start\":true,"
 		"\"keep_secrets\":false,\"log_format\":0,\"log_level\":2}");
 	assert_string_equal(logged, "");
@@ -143,6 +148,31 @@ TEST(lists_and_paths_are_normalised)
 	expect_in_scratch(settings.oci_runtime, "crun");
 }
 
+TEST(settings_for_images_and_pods_are_read)
+{
+	assert_succeeds(
+		load_file("staticPodPath: pods\npodPidsLimit: 64\nseccompDefault: true\n"
+			  "allowedUnsafeSysctls: ['kernel.msg*', net/ipv4/conf/eth0.1/rp_filter]\n"
+			  "imageGCHighThresholdPercent: 0\nimageGCLowThresholdPercent: 0\n"
+			  "imageMinimumGCAge: 0s\nimageMaximumGCAge: 1h\n",
+			  "--registry-mirror=Index.Docker.io=https://a.example/v2/hub/|"
+			  "--registry-mirror=docker.io=http://[::1]:5000|--insecure-registry=R.example:80|"
+			  "--insecure-registry=192.0.2.1,r.example:80"),
+		e);
+	expect_in_scratch(settings.static_pod_path, "etc/pods");
+	assert_true(settings.pod_pids_limit == 64 && settings.seccomp_default);
+	assert_true(settings.image_gc_high_percent == 0 && settings.image_gc_low_percent == 0);
+	assert_true(settings.image_min_age_ms == 120000 && settings.image_max_age_ms == 3600000);
+	assert_string_equal(json_text(settings.allowed_unsafe_sysctls),
+			    "[\"kernel.msg*\",\"net.ipv4.conf.eth0/1.rp_filter\"]");
+	assert_string_equal(json_text(settings.registry_mirrors),
+			    "{\"docker.io\":[\"https://a.example/v2/hub\",\"http://[::1]:5000\"]}");
+	assert_string_equal(json_text(settings.insecure_registries), "[\"r.example:80\",\"192.0.2.1\"]");
+	assert_string_equal(logged, "");
+	assert_int_equal(load_file("imageMaximumGCAge: 1m\n", ""), -EINVAL);
+	assert_contains(e.text, "less than imageMinimumGCAge");
+}
+
 TEST(labels_are_limited_as_node_restriction_limits_them)
 {
 	const char *const allowed[] = { "kubernetes.io", "notkubernetes.io/a", "node.kubernetes.io/a",
@@ -183,6 +213,17 @@ TEST(bad_flags_are_named)
 		{ "--register-with-taints=a=1:NoExecute,a=2:NoExecute", "given twice" },
 		{ "--root-dir=", "the path is empty" },
 		{ "--root-dir=/a\r", "control characters" },
+		{ "--image-gc-high-threshold=101", "from 0 to 100" },
+		{ "--image-gc-high-threshold=79", "is 80, above imageGCHighThresholdPercent" },
+		{ "--pod-max-pids=-2", "from -1 to" },
+		{ "--allowed-unsafe-sysctls=vm.swappiness", "not confined to a pod" },
+		{ "--allowed-unsafe-sysctls=kernel.*", "not confined to a pod" },
+		{ "--allowed-unsafe-sysctls=net.*.a", "nor a prefix" },
+		{ "--insecure-registry=http://a:hunter2@r.example", "without a scheme" },
+		{ "--insecure-registry=r.example:0", "HOST:PORT" },
+		{ "--registry-mirror=https://m.example", "REGISTRY=URL" },
+		{ "--registry-mirror=r.example=m.example", "must be http[s]://" },
+		{ "--registry-mirror=r.example=https://a:hunter2@m.example", "without a user" },
 		{ "--kubeconfig=", "--kubeconfig is required" },
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
@@ -394,6 +435,7 @@ int main(void)
 		scratch_test(an_unfit_host_name_matters_only_without_an_override),
 		scratch_test(flags_are_spelt_as_for_kubelet),
 		scratch_test(lists_and_paths_are_normalised),
+		scratch_test(settings_for_images_and_pods_are_read),
 		scratch_test(labels_are_limited_as_node_restriction_limits_them),
 		scratch_test(bad_flags_are_named),
 		scratch_test(sockets_must_fit_in_the_run_directory),
