@@ -1,6 +1,7 @@
 #include "nodeworker/image/store.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,12 +49,13 @@ static int open_parts(struct store *store, struct err *e)
 		if (*parts[i].fd < 0)
 			return err_set(e, -errno, "open %s", path);
 	}
-	return 0;
+	store->lock = openat(store->layers, "../lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return store->lock < 0 ? err_set(e, -errno, "open %s/lock", store->path) : 0;
 }
 
 int store_open(struct store *store, const char *state_dir, struct err *e)
 {
-	*store = (struct store){ -1, -1, -1, -1, -1, xasprintf("%s/images", state_dir) };
+	*store = (struct store){ -1, -1, -1, -1, -1, -1, xasprintf("%s/images", state_dir) };
 	/* Layers hold setuid programs and devices, which no user of the host may reach. */
 	int r = file_make_dirs(AT_FDCWD, store->path, 0700, e);
 	if (r == 0)
@@ -72,6 +74,7 @@ void store_close(struct store *store)
 	close_if_open(&store->records);
 	close_if_open(&store->references);
 	close_if_open(&store->drafts);
+	close_if_open(&store->lock);
 	free(TAKE(store->path));
 }
 
@@ -94,4 +97,41 @@ bool store_has_drafts(const struct store *store)
 {
 	auto_dir DIR *dir = file_list(store->drafts, ".");
 	return dir && file_next_name(dir);
+}
+
+bool store_touch(const struct store *store, const char *digest)
+{
+	return utimensat(store->records, digest_hex(digest), NULL, 0) == 0 || errno != ENOENT;
+}
+
+/* Names end in a hash. Should two share a byte, one of them only stays a little longer. */
+static struct flock byte_of(const char *name, short type)
+{
+	size_t len = strlen(name), digits = 2 * sizeof(off_t) - 1;
+	off_t at = (off_t)(strtoull(name + (len > digits ? len - digits : 0), NULL, 16) >> 1);
+	return (struct flock){ .l_type = type, .l_start = at, .l_len = 1 };
+}
+
+void store_pin(const struct store *store, const char *name)
+{
+	struct flock byte = byte_of(name, F_RDLCK);
+	if (TEMP_FAILURE_RETRY(fcntl(store->lock, F_OFD_SETLKW, &byte)) < 0)
+		log_warn("lock %s/lock: %s", store->path, strerror(errno));
+}
+
+bool store_seize(const struct store *store, const char *name)
+{
+	struct flock byte = byte_of(name, F_WRLCK);
+	return fcntl(store->lock, F_OFD_SETLK, &byte) == 0;
+}
+
+bool store_is_seized(const struct store *store, const char *name)
+{
+	struct flock byte = byte_of(name, F_RDLCK);
+	return fcntl(store->lock, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
+void store_release(const struct store *store)
+{
+	fcntl(store->lock, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
 }

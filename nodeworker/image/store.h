@@ -8,12 +8,13 @@
  *	  records/<hex>     {size, layers, config}, by the digest of the manifest or index
  *	  references/<hex>  {name, digest}: what a full name last resolved to, by the name's SHA-256
  *	  drafts/<random>/  one puller's unfinished work
- *	  lock              byte locks, by which pullers take turns at a blob
+ *	  lock              byte locks, by which pullers take turns at a blob and pin what they need
  *
  * Only pullers add to it, and only by renaming something finished into place
  * (puller/draft.h). Each is on the disk before it gets its name, and a pull
  * ends when the names are too: after a power loss no registry may be in reach.
- * A record that is torn or lacks a layer reads as absent.
+ * A record that is torn or lacks a layer reads as absent. A record's modification
+ * time is when its image was last known to be in use.
  */
 #pragma once
 
@@ -23,6 +24,7 @@
 
 struct store {
 	int layers, blobs, records, references, drafts; /* directories */
+	int lock;
 	char *path;
 };
 
@@ -34,3 +36,21 @@ void store_close(struct store *store);
 json *store_load_record(const struct store *store, const char *digest);
 
 bool store_has_drafts(const struct store *store);
+
+/* Note that an image is in use now. The digest must be valid. False if it has no record. */
+bool store_touch(const struct store *store, const char *digest);
+
+/*
+ * These take the name of a file under layers/, records/ or references/, which
+ * need not exist, and their effect ends with store_close() at the latest.
+ *
+ * Pin a thing before looking whether it is there, or writing it; that waits
+ * while it is seized. Seize a thing before judging whether it may go; that
+ * fails, without waiting, while another opener of the store has it.
+ */
+void store_pin(const struct store *store, const char *name);
+bool store_seize(const struct store *store, const char *name);
+bool store_is_seized(const struct store *store, const char *name);
+
+/* Give up all that was pinned or seized. */
+void store_release(const struct store *store);
