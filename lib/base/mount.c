@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/crash.h"
 #include "base/file.h"
@@ -11,6 +13,11 @@ bool mount_is_point(const char *path)
 	struct statx st;
 	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
 	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+bool mount_has_recursive_read_only(void)
+{
+	return syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) < 0 && errno != ENOSYS;
 }
 
 int mount_attach(const char *source, const char *target, const char *type, unsigned long flags,

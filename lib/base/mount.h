@@ -11,6 +11,9 @@
 
 bool mount_is_point(const char *path);
 
+/* Whether the kernel can make a tree of mounts read-only at once, as from Linux 5.12. */
+bool mount_has_recursive_read_only(void);
+
 /* The arguments of mount(2). */
 int mount_attach(const char *source, const char *target, const char *type, unsigned long flags,
 		 const char *options);

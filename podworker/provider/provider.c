@@ -33,13 +33,14 @@ static char *tidy_path(const char *path)
 	return buf_take(&tidy);
 }
 
-void provider_add_mount(json *mounts, const char *source, const char *target, bool read_only)
+json *provider_add_mount(json *mounts, const char *source, const char *target, bool read_only)
 {
 	auto_free char *tidy = tidy_path(target);
 	if (json_find(mounts, "target", tidy))
-		return;
+		return NULL;
 	json *mount = json_push(mounts, json_new_object());
 	json_put_str(mount, "source", source);
 	json_put_str(mount, "target", tidy);
 	json_put_bool(mount, "readOnly", read_only);
+	return mount;
 }

@@ -18,7 +18,7 @@ struct launch {
 	json *pod, *container;
 	json *process; /* {env, command, args}, resolved; see env.h */
 	json *image;   /* see IMAGE in proto/image.h */
-	json *mounts;  /* [{source, target, readOnly}] */
+	json *mounts;  /* see provider_add_mount() */
 	const char *id, *dir, *hostname;
 
 	/* For the provider to add to. */
@@ -52,5 +52,9 @@ const struct provider *provider_named(const char *name);
 /* The pod's, or the default if it names none that exists: such a pod never starts, but must be cleaned up. */
 const struct provider *provider_of(json *pod);
 
-/* Add to a launch's mounts, unless something is mounted there already. */
-void provider_add_mount(json *mounts, const char *source, const char *target, bool read_only);
+/*
+ * Add {source, target, readOnly} to a launch's mounts and return it; NULL if something
+ * is mounted there already. The caller may add `propagation` ("rprivate", "rslave" or
+ * "rshared"), and the flag `recursiveReadOnly` if mount_has_recursive_read_only().
+ */
+json *provider_add_mount(json *mounts, const char *source, const char *target, bool read_only);

@@ -36,6 +36,7 @@ TEST(the_context_wins_over_the_image)
 		{ "99:98", "'runAsUser':5", "5 6 [6,7] /home/app" },
 		{ "app", "'runAsGroup':1,'supplementalGroups':[2,1]", "5 1 [1,2,7] /home/app" },
 		{ "app", "'supplementalGroupsPolicy':'Strict'", "5 6 [6] /home/app" },
+		{ "app", "'fsGroup':3,'supplementalGroups':[2,3]", "5 6 [6,3,2,7] /home/app" },
 		{ "nobody", "", "no user \"nobody\"" },
 		{ "app:none", "", "no group \"none\"" },
 		{ "4294967296", "'runAsNonRoot':true", "no user \"4294967296\"" },

@@ -50,6 +50,23 @@ static int by_target(const void *a, const void *b)
 	return strcmp(json_str(*(json *const *)a, "target"), json_str(*(json *const *)b, "target"));
 }
 
+static void push_bind(json *mounts, json *bind)
+{
+	bool read_only = json_flag(bind, "readOnly", true);
+	auto_free char *options = xasprintf(
+		"rbind %s %s%s", json_str_or(bind, "propagation", "rprivate"), read_only ? "ro" : "rw",
+		read_only && json_flag(bind, "recursiveReadOnly", false) ? " rro" : "");
+	push_mount(mounts, json_str(bind, "source"), json_str(bind, "target"), "bind", options);
+}
+
+/* A bind passes on no more than the container's root does. */
+static const char *root_propagation(json *binds)
+{
+	return json_find(binds, "propagation", "rshared")  ? "rshared"
+	       : json_find(binds, "propagation", "rslave") ? "rslave"
+							   : NULL;
+}
+
 static void put_mounts(const struct launch *launch, json *mounts)
 {
 	bool has_own_dev = json_find(launch->mounts, "target", "/dev");
@@ -63,8 +80,7 @@ static void put_mounts(const struct launch *launch, json *mounts)
 	provider_add_mount(launch->mounts, shm, "/dev/shm", false);
 	json_object_array_sort(launch->mounts, by_target);
 	json_each(launch->mounts, bind)
-		push_mount(mounts, json_str(bind, "source"), json_str(bind, "target"), "bind",
-			   json_flag(bind, "readOnly", true) ? "rbind rprivate ro" : "rbind rprivate rw");
+		push_bind(mounts, bind);
 }
 
 static void push_namespace(json *namespaces, const char *type, const char *path)
@@ -92,6 +108,7 @@ static void put_confinement(const struct launch *launch, json *linux_part)
 {
 	auto_free char *cgroup = cgroup_path(launch->pod, launch->id);
 	json_put_str(linux_part, "cgroupsPath", cgroup);
+	json_put_str(linux_part, "rootfsPropagation", root_propagation(launch->mounts));
 	put_namespaces(launch->pod, json_put_array(linux_part, "namespaces"));
 	json_put(linux_part, "maskedPaths", words_of(masked_paths));
 	json_put(linux_part, "readonlyPaths", words_of(read_only_paths));

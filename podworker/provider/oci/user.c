@@ -131,6 +131,7 @@ int user_resolve(json *pod, json *container, const char *image_user, int root, j
 	json_put_int(user, "gid", gid);
 	json *gids = json_put_array(user, "additionalGids");
 	add_group(gids, gid);
+	add_group(gids, json_int(pod, "spec.securityContext.fsGroup", gid));
 	json_each(json_at(pod, "spec.securityContext.supplementalGroups"), extra)
 		add_group(gids, json_int(extra, "", gid));
 	if (known && !json_str_is(pod, "spec.securityContext.supplementalGroupsPolicy", "Strict"))
