@@ -5,8 +5,8 @@
 
 #include "base/mount.h"
 #include "base/text.h"
+#include "kube/amounts.h"
 #include "kube/quantity.h"
-#include "podworker/amounts.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
 #include "podworker/volume/hostpath.h"

@@ -1,7 +1,7 @@
 /* $(VAR) references, and the values that follow from a pod's spec. */
 #include <string.h>
 
-#include "podworker/amounts.h"
+#include "kube/amounts.h"
 #include "podworker/downward.h"
 #include "podworker/expand.h"
 #include "tests/unit/literal.h"
@@ -83,6 +83,13 @@ TEST(a_pod_needs_the_most_that_its_containers_need_at_once)
 	assert_int_equal(amounts_request(pod, "cpu"), 111);
 	assert_int_equal(amounts_limit(pod, "memory"), 210);
 	assert_int_equal(amounts_limit(pod, "cpu"), 0);
+
+	json_put(json_key(pod, "spec"), "resources",
+		 literal("{'requests':{'memory':'7'},'limits':{'cpu':'2'}}"));
+	auto_json json *requests = amounts_requests(pod);
+	assert_json(requests, "{'cpu':111,'memory':7}");
+	assert_int_equal(amounts_limit(pod, "cpu"), 2001);
+	assert_int_equal(amounts_limit(pod, "memory"), 210);
 }
 
 int main(void)
