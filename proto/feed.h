@@ -15,6 +15,9 @@
 #include "base/json.h"
 #include "base/map.h"
 
+/* A query that starts so is answered from files on this node, with or without an API server. */
+#define FEED_LOCAL "/local/"
+
 struct feed;
 
 struct feed_object {

@@ -43,6 +43,11 @@ int settings_load(const char *run_dir, struct err *e)
 	return 0;
 }
 
+bool settings_standalone(void)
+{
+	return !*settings.kubeconfig;
+}
+
 void settings_configure_log(void)
 {
 	log_configure((enum log_level)settings.log_level, (enum log_format)settings.log_format);

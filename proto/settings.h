@@ -77,6 +77,9 @@ extern struct settings settings;
 int settings_save(struct err *e);
 int settings_load(const char *run_dir, struct err *e);
 
+/* Whether the node runs without an API server. */
+bool settings_standalone(void);
+
 void settings_configure_log(void);
 
 /* Set every field from an object with the fields' names as keys, and take the object over. */
