@@ -21,7 +21,7 @@ static struct {
 	struct loop_timer retry;
 } self;
 
-static json *wanted_labels(void)
+json *register_labels(void)
 {
 	json *labels = json_new_object();
 	json_put_str(labels, "kubernetes.io/hostname", settings.node_name);
@@ -41,7 +41,7 @@ static void create_node(void)
 	json_put_str(node, "kind", "Node");
 	json *metadata = json_put_object(node, "metadata"), *spec = json_put_object(node, "spec");
 	json_put_str(metadata, "name", settings.node_name);
-	json_put(metadata, "labels", wanted_labels());
+	json_put(metadata, "labels", register_labels());
 	json_share(spec, "taints", settings.node_taints);
 	json_put_str(spec, "providerID", *settings.provider_id ? settings.provider_id : NULL);
 	json_put(node, "status", report_status());
@@ -52,7 +52,7 @@ static void label_node(json *node)
 {
 	auto_json json *patch = json_new_object();
 	json *metadata = json_put_object(patch, "metadata");
-	json *labels = json_put(metadata, "labels", wanted_labels());
+	json *labels = json_put(metadata, "labels", register_labels());
 	json_each_key(labels, label)
 		if (json_object_equal(label.value, json_key(json_at(node, "metadata.labels"), label.key)))
 			json_object_object_del(labels, label.key);
@@ -126,6 +126,8 @@ static void on_gone(void *arg, const char *uid)
 void register_start(void)
 {
 	static const struct feed_handlers handlers = { on_changed, on_gone, on_feed };
+	if (settings_standalone())
+		return;
 	self.path = api_path("/api/v1", NULL, "nodes", settings.node_name);
 	self.query = feed_query("/api/v1/nodes", "metadata.name", settings.node_name);
 	self.request.on_reply = on_reply;

@@ -6,4 +6,10 @@
  */
 #pragma once
 
+#include "base/json.h"
+
+/* Does nothing on a standalone node. */
 void register_start(void);
+
+/* The labels that the node gives itself, as a new object. */
+json *register_labels(void);

@@ -2,28 +2,11 @@
 #include "supervisor/config_values.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
-
-#define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz0123456789"
-#define DNS_RULE "letters, digits, \"-\" and \".\", with a letter or digit at both ends of each part"
-#define LABEL_RULE "up to 63 letters, digits, \"-\", \"_\" and \".\", with a letter or digit at both ends"
-
-static bool is_subdomain(const char *name)
-{
-	if (strlen(name) > 253)
-		return false;
-	for (size_t len;; name += len + 1) {
-		len = strspn(name, LOWER_ALPHANUMERIC "-");
-		if (!len || *name == '-' || name[len - 1] == '-')
-			return false;
-		if (name[len] != '.')
-			return !name[len];
-	}
-}
+#include "kube/names.h"
 
 static char *lower_trimmed(const char *text)
 {
@@ -36,8 +19,8 @@ static int parse_node_name(const struct value_input *in, json **out, struct err 
 	struct utsname host = { 0 };
 	uname(&host);
 	auto_free char *name = lower_trimmed(*in->text ? in->text : host.nodename);
-	if (!is_subdomain(name))
-		return err_msg(e, -EINVAL, "%s\"%.300s\" cannot name a node: use up to 253 " DNS_RULE,
+	if (!names_is_subdomain(name))
+		return err_msg(e, -EINVAL, "%s\"%.300s\" cannot name a node: use up to 253 " NAMES_DNS_RULE,
 			       *in->text ? "" : "not given, and the host name ", name);
 	*out = json_new_str(name);
 	return 0;
@@ -47,8 +30,8 @@ static int parse_domain(const struct value_input *in, json **out, struct err *e)
 {
 	auto_free char *domain = lower_trimmed(in->text);
 	auto_free char *undotted = xstrndup(domain, strlen(domain) - text_ends(domain, "."));
-	if (*domain && !is_subdomain(undotted))
-		return err_msg(e, -EINVAL, "\"%.300s\" is not a domain: use " DNS_RULE, in->text);
+	if (*domain && !names_is_subdomain(undotted))
+		return err_msg(e, -EINVAL, "\"%.300s\" is not a domain: use " NAMES_DNS_RULE, in->text);
 	*out = json_new_str(domain);
 	return 0;
 }
@@ -85,33 +68,6 @@ static int add_node_ip(const struct value_input *in, json *list, struct err *e)
 	return 0;
 }
 
-static bool is_label_word(const char *text)
-{
-	size_t len = strlen(text);
-	return len <= 63 && text_is_name(text) && isalnum((unsigned char)*text) &&
-	       isalnum((unsigned char)text[len - 1]);
-}
-
-/* What stands before the slash, or "", for the caller to free. */
-static char *prefix_of(const char *key)
-{
-	return xstrndup(key, strchr(key, '/') ? strcspn(key, "/") : 0);
-}
-
-static int check_label(const char *key, const char *value, struct err *e)
-{
-	auto_free char *prefix = prefix_of(key);
-	const char *slash = strchr(key, '/');
-	if ((slash && !is_subdomain(prefix)) || !is_label_word(slash ? slash + 1 : key))
-		return err_msg(
-			e, -EINVAL,
-			"\"%.320s\" is not a valid key: after an optional \"domain/\", use " LABEL_RULE, key);
-	if (*value && !is_label_word(value))
-		return err_msg(e, -EINVAL, "\"%.200s\" is not a valid value for %s: use " LABEL_RULE, value,
-			       key);
-	return 0;
-}
-
 static bool is_within(const char *name, const char *domain)
 {
 	return text_ends(name, domain) &&
@@ -136,7 +92,7 @@ static bool node_may_set(const char *key)
 	for (size_t i = 0; i < COUNT(well_known); i++)
 		if (text_equal(key, well_known[i]))
 			return true;
-	auto_free char *prefix = prefix_of(key);
+	auto_free char *prefix = names_prefix_of(key);
 	return is_within(prefix, "kubelet.kubernetes.io") || is_within(prefix, "node.kubernetes.io") ||
 	       !(is_within(prefix, "kubernetes.io") || is_within(prefix, "k8s.io"));
 }
@@ -149,7 +105,7 @@ static int add_label(const struct value_input *in, json *labels, struct err *e)
 	auto_free char *head = xstrndup(in->text, (size_t)(equals - in->text));
 	auto_free char *key = text_trimmed(head);
 	auto_free char *value = text_trimmed(equals + 1);
-	int r = check_label(key, value, e);
+	int r = names_check_label(key, value, e);
 	if (r < 0)
 		return r;
 	if (!node_may_set(key))
@@ -172,7 +128,7 @@ static int add_taint(const struct value_input *in, json *taints, struct err *e)
 			e, -EINVAL,
 			"the effect of taint \"%.200s\" must be NoSchedule, PreferNoSchedule or NoExecute",
 			key);
-	int r = check_label(key, value ? value : "", e);
+	int r = names_check_label(key, value ? value : "", e);
 	if (r < 0)
 		return r;
 	json_each(taints, earlier)
