@@ -75,7 +75,7 @@ $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker keeper)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker prober keeper)
 podvisor_DIRS = supervisor
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -86,11 +86,14 @@ podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-nodeworker_DIRS = nodeworker nodeworker/image
-podvisor-nodeworker_LIBS = $(IPC_LIBS)
+podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a
 podvisor-puller_DIRS = nodeworker/puller nodeworker/image
 podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
-podvisor-podworker_DIRS = podworker podworker/volume podworker/provider podworker/provider/oci
+podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider podworker/provider/oci
 podvisor-podworker_LIBS = $(IPC_LIBS)
+podvisor-prober_DIRS = podworker/prober
+podvisor-prober_BORROWS = podworker/probe/outcome.c
+podvisor-prober_LIBS = $(IPC_LIBS) -lcurl
 podvisor-keeper_DIRS = podworker/keeper
 
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a

@@ -9,6 +9,7 @@
 #include "podworker/instance.h"
 #include "podworker/launch.h"
 #include "podworker/paths.h"
+#include "podworker/probe/checks.h"
 #include "podworker/pull.h"
 
 static void note_start(struct pod *pod, struct container *c, int dirfd, const struct keeper_state *state)
@@ -68,21 +69,27 @@ static void observe(struct pod *pod, struct container *c)
 		note_end(pod, c, &state);
 }
 
-static void stop_if_due(struct pod *pod, struct container *c)
+static void begin_stop_if_due(struct pod *pod, struct container *c)
 {
 	const char *image = json_str(life_spec(&pod->life, c, op_manifest()), "image");
 	if (c->state == CONTAINER_RUNNING && !c->kill_at_ms && json_str(c->facts, "specImage") &&
 	    !json_str_is(c->facts, "specImage", image))
 		life_replace(c, clock_ms() + pod_grace_ms());
+	if (c->state != CONTAINER_RUNNING || !c->kill_at_ms || c->stop_began_ms)
+		return;
+	c->stop_began_ms = clock_ms();
+	pod_event(c, false, "Killing", "Stopping container %s%s", c->name,
+		  c->replaced ? " for its new image" : "");
+}
 
+static void signal_if_due(struct pod *pod, struct container *c)
+{
 	int64_t next_ms;
 	switch (life_signal_due(&pod->life, c, clock_ms(), &next_ms)) {
 	case LIFE_STOP:
 		/* A successor must know that the exit was asked for; and a signal sent twice beats one never
 		 * sent. */
 		pod_save(pod);
-		pod_event(c, false, "Killing", "Stopping container %s%s", c->name,
-			  c->replaced ? " for its new image" : "");
 		instance_signal(c->id, (int)json_int(c->facts, "stopSignal", SIGTERM));
 		c->signalled_ms = clock_ms();
 		break;
@@ -102,7 +109,9 @@ void containers_step(struct pod *pod)
 	life_each(&pod->life, c) observe(pod, c);
 	life_each(&pod->life, c)
 	{
-		stop_if_due(pod, c);
+		begin_stop_if_due(pod, c);
+		checks_step(pod, c);
+		signal_if_due(pod, c);
 		launch_step(pod, c);
 	}
 	struct err e;

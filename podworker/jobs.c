@@ -6,6 +6,7 @@
 #include "podworker/logs.h"
 #include "podworker/netfiles.h"
 #include "podworker/paths.h"
+#include "podworker/probe/errand.h"
 #include "podworker/provider/provider.h"
 #include "podworker/volume/mounts.h"
 #include "proto/keeper.h"
@@ -155,15 +156,15 @@ static int run_purge(json *input, json *output, struct err *e)
 }
 
 /* Time limits are for plugins and mounts that hang. What only removes files has none. */
-const struct job_def job_sandbox_up = { "sandbox-up", run_sandbox_up, 240 };
-const struct job_def job_sandbox_down = { "sandbox-down", run_sandbox_down, 240 };
-const struct job_def job_prepare = { "prepare", run_prepare, 120 };
-const struct job_def job_remove = { "remove", run_remove, 0 };
-const struct job_def job_volumes = { "volumes", run_volumes, 120 };
-const struct job_def job_release = { "release", run_release, 0 };
-const struct job_def job_purge = { "purge", run_purge, 0 };
+const struct job_def job_sandbox_up = { .name = "sandbox-up", .run = run_sandbox_up, .limit_s = 240 };
+const struct job_def job_sandbox_down = { .name = "sandbox-down", .run = run_sandbox_down, .limit_s = 240 };
+const struct job_def job_prepare = { .name = "prepare", .run = run_prepare, .limit_s = 120 };
+const struct job_def job_remove = { .name = "remove", .run = run_remove };
+const struct job_def job_volumes = { .name = "volumes", .run = run_volumes, .limit_s = 120 };
+const struct job_def job_release = { .name = "release", .run = run_release };
+const struct job_def job_purge = { .name = "purge", .run = run_purge };
 
 const struct job_def *const pod_jobs[] = {
-	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove,
-	&job_volumes,    &job_release,      &job_purge,   NULL,
+	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove, &job_volumes,
+	&job_release,    &job_purge,        &job_errand,  NULL,
 };

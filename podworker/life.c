@@ -25,8 +25,11 @@ static void enter(struct container *c, enum container_state state)
 	assert(successors[c->state] & 1u << state);
 	c->state = state;
 	c->kill_at_ms = state == CONTAINER_RUNNING ? c->kill_at_ms : 0;
-	c->signalled_ms = 0;
-	c->replaced = false;
+	c->stop_began_ms = c->signalled_ms = 0;
+	c->pre_stop_done = c->replaced = c->sick = false;
+	c->awaits_post_start = state == CONTAINER_RUNNING && c->has_post_start;
+	c->awaits_startup = state == CONTAINER_RUNNING && c->has_startup_probe;
+	c->unready = state == CONTAINER_RUNNING && c->has_readiness_probe;
 }
 
 void life_init(struct life *life, json *pod, int64_t restart_cap_ms)
@@ -46,6 +49,10 @@ void life_init(struct life *life, json *pod, int64_t restart_cap_ms)
 		c->kind = c >= life->containers + life->init_count       ? CONTAINER_APP
 			  : json_str_is(spec, "restartPolicy", "Always") ? CONTAINER_SIDECAR
 									 : CONTAINER_INIT;
+		c->has_post_start = json_at(spec, "lifecycle.postStart");
+		c->has_pre_stop = json_at(spec, "lifecycle.preStop");
+		c->has_startup_probe = json_key(spec, "startupProbe");
+		c->has_readiness_probe = json_key(spec, "readinessProbe");
 	}
 }
 
@@ -86,6 +93,22 @@ static bool is_live(const struct container *c)
 	return c->state == CONTAINER_LAUNCHING || c->state == CONTAINER_RUNNING;
 }
 
+bool life_has_started(const struct container *c)
+{
+	return c->state == CONTAINER_RUNNING && !c->awaits_post_start && !c->awaits_startup;
+}
+
+bool life_is_ready(const struct container *c)
+{
+	return c->kind == CONTAINER_INIT ? succeeded(c) : life_has_started(c) && !c->unready;
+}
+
+/* A first start lasts until its postStart hook has ended. */
+static bool is_yet_to_start(const struct container *c)
+{
+	return !c->starts || (c->starts == 1 && c->awaits_post_start);
+}
+
 bool life_is_initialized(const struct life *life)
 {
 	return life->inits_passed == life->init_count;
@@ -123,7 +146,7 @@ bool life_may_launch(const struct life *life, const struct container *c)
 		return false;
 	/* First starts keep the spec's order, but one that cannot start holds up no other. */
 	for (const struct container *earlier = life->containers + life->init_count; earlier < c; earlier++)
-		if (!earlier->starts && !earlier->obstacle)
+		if (!c->starts && is_yet_to_start(earlier) && !earlier->obstacle)
 			return false;
 	return true;
 }
@@ -133,10 +156,10 @@ static void advance(struct life *life)
 {
 	for (; !life_is_initialized(life); life->inits_passed++) {
 		const struct container *c = &life->containers[life->inits_passed];
-		if (c->kind == CONTAINER_SIDECAR ? c->state != CONTAINER_RUNNING : !succeeded(c))
+		if (c->kind == CONTAINER_SIDECAR ? !life_has_started(c) : !succeeded(c))
 			return;
 	}
-	life_each(life, c) if (c->kind == CONTAINER_APP && !c->starts) return;
+	life_each(life, c) if (c->kind == CONTAINER_APP && is_yet_to_start(c)) return;
 	if (life->phase == PHASE_PENDING)
 		life->phase = PHASE_RUNNING;
 }
@@ -180,6 +203,18 @@ void life_started(struct life *life, struct container *c, json *facts, int64_t s
 		advance(life);
 }
 
+void life_post_start_passed(struct life *life, struct container *c)
+{
+	c->awaits_post_start = false;
+	advance(life);
+}
+
+void life_startup_passed(struct life *life, struct container *c)
+{
+	c->awaits_startup = false;
+	advance(life);
+}
+
 bool life_policy_restarts(const struct life *life, const struct container *c)
 {
 	if (c->kind == CONTAINER_SIDECAR)
@@ -204,9 +239,12 @@ void life_exited(struct life *life, struct container *c, json *terminated, int64
 {
 	json_replace(&c->ended_before, TAKE(c->ended));
 	c->ended = terminated;
-	bool again = !life->ending && (c->replaced || life_policy_restarts(life, c));
+	bool again = !life->ending && (c->replaced || (c->sick && life->policy != RESTART_NEVER) ||
+				       life_policy_restarts(life, c));
 	if (again)
 		schedule_restart(life, c, finished_ms);
+	if (!again || c->restart_wait_ms) /* a failed postStart hook has been shown long enough */
+		life_obstructed(c, NULL, NULL);
 	enter(c, again ? CONTAINER_WAITING : CONTAINER_TERMINATED);
 	advance(life);
 }
@@ -260,6 +298,18 @@ static void stop_by(struct container *c, int64_t kill_at_ms)
 		c->kill_at_ms = kill_at_ms;
 }
 
+void life_post_start_failed(struct container *c, const char *message, int64_t kill_at_ms)
+{
+	life_obstructed(c, "PostStartHookError", message);
+	stop_by(c, kill_at_ms);
+}
+
+void life_sicken(struct container *c, int64_t kill_at_ms)
+{
+	c->sick = true;
+	stop_by(c, kill_at_ms);
+}
+
 void life_replace(struct container *c, int64_t kill_at_ms)
 {
 	c->replaced = true;
@@ -295,13 +345,19 @@ static bool is_still_needed(const struct life *life, const struct container *c)
 	return false;
 }
 
+bool life_awaits_pre_stop(const struct container *c, int64_t now_ms)
+{
+	return c->has_pre_stop && !c->pre_stop_done && !c->signalled_ms && now_ms < c->kill_at_ms;
+}
+
 enum life_signal life_signal_due(const struct life *life, const struct container *c, int64_t now_ms,
 				 int64_t *next_ms)
 {
 	*next_ms = 0;
 	if (c->state != CONTAINER_RUNNING || !c->kill_at_ms)
 		return LIFE_NO_SIGNAL;
-	if (!c->signalled_ms && (now_ms >= c->kill_at_ms || !is_still_needed(life, c))) {
+	if (!c->signalled_ms && !life_awaits_pre_stop(c, now_ms) &&
+	    (now_ms >= c->kill_at_ms || !is_still_needed(life, c))) {
 		*next_ms = now_ms;
 		return LIFE_STOP;
 	}

@@ -28,6 +28,7 @@ enum container_state {
 struct container {
 	char *name;
 	enum container_kind kind;
+	bool has_post_start, has_pre_stop, has_startup_probe, has_readiness_probe;
 	enum container_state state;
 	int64_t starts;             /* instances so far, failed starts included */
 	char id[KEEPER_ID_LEN + 1]; /* of the instance that has files on this node, else empty */
@@ -39,8 +40,13 @@ struct container {
 	struct backoff backoff;
 	int64_t restart_at_ms, restart_wait_ms;
 
-	int64_t kill_at_ms, signalled_ms; /* 0 until it is to stop */
-	bool replaced;                    /* stopped for a new image: restarts whatever the policy */
+	/* Of the instance that runs. */
+	bool awaits_post_start; /* reported as waiting meanwhile */
+	bool awaits_startup, unready;
+	int64_t kill_at_ms, stop_began_ms, signalled_ms; /* 0 until it is to stop */
+	bool pre_stop_done;
+	bool replaced; /* stopped for a new image: restarts whatever the policy */
+	bool sick;     /* stopped by a probe, which is a failure whatever its exit code */
 };
 
 enum phase { PHASE_PENDING, PHASE_RUNNING, PHASE_SUCCEEDED, PHASE_FAILED, PHASE_COUNT };
@@ -83,6 +89,10 @@ static inline int64_t life_restart_count(const struct container *c)
 	return c->starts > 0 ? c->starts - 1 : 0;
 }
 
+/* As in a container's status. */
+bool life_has_started(const struct container *c);
+bool life_is_ready(const struct container *c);
+
 /* Is it this container's turn to get an image, and beyond that, to be launched? Back-off is apart. */
 bool life_is_due(const struct life *life, const struct container *c);
 bool life_may_launch(const struct life *life, const struct container *c);
@@ -95,6 +105,10 @@ void life_obstructed(struct container *c, const char *reason, const char *messag
 void life_launching(struct container *c, const char *id);
 void life_launch_undone(struct life *life, struct container *c);
 void life_started(struct life *life, struct container *c, json *facts, int64_t started_s, int64_t started_ms);
+void life_post_start_passed(struct life *life, struct container *c);
+void life_post_start_failed(struct container *c, const char *message, int64_t kill_at_ms);
+void life_startup_passed(struct life *life, struct container *c);
+void life_sicken(struct container *c, int64_t kill_at_ms);
 void life_exited(struct life *life, struct container *c, json *terminated, int64_t finished_ms);
 
 /* The "terminated" of an instance whose end nobody saw, with its id if it has one. */
@@ -111,6 +125,9 @@ void life_end(struct life *life, int64_t kill_at_ms);
 
 /* Give the pod as a whole a reason to have failed, unless it is ending already. */
 void life_condemn(struct life *life, const char *reason, const char *message);
+
+/* Is its stop signal held back for its preStop hook? */
+bool life_awaits_pre_stop(const struct container *c, int64_t now_ms);
 
 enum life_signal { LIFE_NO_SIGNAL, LIFE_STOP, LIFE_KILL };
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "podworker/paths.h"
+#include "podworker/probe/checks.h"
 #include "podworker/provider/provider.h"
 #include "podworker/record.h"
 #include "podworker/sources.h"
@@ -64,6 +65,7 @@ void pod_destroy(void *data)
 	struct pod *pod = data;
 	for (struct task *task = pod->tasks; task < pod->tasks + pod->life.count; task++) {
 		node_forget_image(&task->want);
+		checks_free(task->checks);
 		job_free(&task->preparation);
 		job_free(&task->removal);
 		free(task->wanted_image);

@@ -14,7 +14,8 @@
 /* The work under way for one container. */
 struct task {
 	struct job preparation, removal; /* of an instance */
-	int64_t pid;                     /* of the one that runs */
+	struct checks *checks;
+	int64_t pid; /* of the one that runs */
 
 	struct image_want want;
 	char *wanted_image; /* as the spec named it */

@@ -33,7 +33,13 @@
 	X(NUMBER, "restartWaitMs",   restart_wait_ms) \
 	X(NUMBER, "killAtMs",        kill_at_ms) \
 	X(NUMBER, "signalledMs",     signalled_ms) \
-	X(FLAG,   "replaced",        replaced)
+	X(FLAG,   "replaced",        replaced) \
+	X(FLAG,   "awaitsPostStart", awaits_post_start) \
+	X(FLAG,   "awaitsStartup",   awaits_startup) \
+	X(FLAG,   "unready",         unready) \
+	X(NUMBER, "stopBeganMs",     stop_began_ms) \
+	X(FLAG,   "preStopDone",     pre_stop_done) \
+	X(FLAG,   "sick",            sick)
 
 #define SAVE(type, key, field) SAVE_##type(key, it->field);
 #define SAVE_NUMBER(key, field) json_put_int(out, key, (int64_t)(field))

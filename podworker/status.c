@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-static bool is_ready(const struct container *c)
-{
-	if (c->kind == CONTAINER_INIT)
-		return c->state == CONTAINER_TERMINATED && json_int(c->ended, "exitCode", -1) == 0;
-	return c->state == CONTAINER_RUNNING;
-}
-
 /* It stays true when init containers run again in a new sandbox. */
 static bool was_initialized(const struct life *life)
 {
@@ -31,7 +24,7 @@ json *status_waiting(const struct life *life, const struct container *c, json *p
 			waiting, "message", "back-off %s restarting failed container=%s pod=%s_%s(%s)", wait,
 			c->name, json_str_or(pod, "metadata.name", ""),
 			json_str_or(pod, "metadata.namespace", ""), json_str_or(pod, "metadata.uid", ""));
-	} else if (json_str_is(c->ended, "reason", "StartError")) {
+	} else if (c->state != CONTAINER_RUNNING && json_str_is(c->ended, "reason", "StartError")) {
 		json_put_str(waiting, "reason", "RunContainerError");
 		json_share(waiting, "message", json_key(c->ended, "message"));
 	} else {
@@ -54,7 +47,7 @@ static bool shows_its_end(const struct life *life, const struct container *c)
 static json *success_on_record(const struct life *life, const struct container *c, json *pod)
 {
 	json *held = json_find(json_at(pod, "status.initContainerStatuses"), "name", c->name);
-	bool stands = life->policy == RESTART_ON_FAILURE && c->kind == CONTAINER_INIT && !is_ready(c);
+	bool stands = life->policy == RESTART_ON_FAILURE && c->kind == CONTAINER_INIT && !life_is_ready(c);
 	return stands && json_int(held, "state.terminated.exitCode", -1) == 0
 		       ? json_at(held, "state.terminated")
 		       : NULL;
@@ -68,7 +61,7 @@ static void put_states(json *status, const struct life *life, const struct conta
 		json_share(state, "terminated", success_on_record(life, c, pod));
 	else if (shows_its_end(life, c))
 		json_share(state, "terminated", c->ended);
-	else if (c->state == CONTAINER_RUNNING)
+	else if (c->state == CONTAINER_RUNNING && !c->awaits_post_start)
 		json_put_time(json_put_object(state, "running"), "startedAt", c->started_s);
 	else if (phase_is_final(life->phase) && was_initialized(life))
 		json_put(state, "terminated",
@@ -95,8 +88,8 @@ static json *container_status(const struct life *life, const struct container *c
 	json *status = json_new_object(), *spec = life_spec(life, c, pod);
 	json_put_str(status, "name", c->name);
 	put_states(status, life, c, pod);
-	json_put_bool(status, "ready", is_ready(c));
-	json_put_bool(status, "started", c->state == CONTAINER_RUNNING);
+	json_put_bool(status, "ready", life_is_ready(c));
+	json_put_bool(status, "started", life_has_started(c));
 	json_put_int(status, "restartCount", life_restart_count(c));
 	json_put_str(status, "image", json_str_or(c->facts, "image", json_str_or(spec, "image", "")));
 	json_put_str(status, "imageID", json_str_or(c->facts, "imageID", ""));
@@ -172,7 +165,7 @@ static struct verdict judge_containers(const struct life *life)
 		return (struct verdict){ .reason = life->phase == PHASE_SUCCEEDED ? "PodCompleted"
 										  : "PodFailed" };
 	struct verdict verdict = { .holds = true };
-	life_each(life, c) if (c->kind != CONTAINER_INIT && !is_ready(c))
+	life_each(life, c) if (c->kind != CONTAINER_INIT && !life_is_ready(c))
 		blame(&verdict, "ContainersNotReady", "containers with unready status", c->name);
 	return verdict;
 }

@@ -22,11 +22,18 @@ static const struct rules pod_rules = {
 static const struct rules container_rules = {
 	.honoured =
 		" name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts"
-		" securityContext terminationMessagePath terminationMessagePolicy stdin resizePolicy ",
+		" securityContext terminationMessagePath terminationMessagePolicy stdin resizePolicy"
+		" startupProbe livenessProbe readinessProbe lifecycle ",
 	.ignorable = " * ",
 	.refused = " volumeDevices ",
 };
 
+static const struct rules probe_rules = {
+	.honoured = " exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds"
+		    " successThreshold failureThreshold terminationGracePeriodSeconds ",
+	.ignorable = " * ",
+};
+static const struct rules lifecycle_rules = { .honoured = " postStart preStop ", .ignorable = " * " };
 static const struct rules variable_rules = {
 	.honoured = " fieldRef resourceFieldRef configMapKeyRef secretKeyRef "
 };
@@ -80,6 +87,10 @@ static void check_container(struct support *s, const char *list, json *container
 	json_each_key(container, field)
 		if (!is_sidecar || !text_equal(field.key, "restartPolicy"))
 			check_field(s, &container_rules, path, field.key, field.value);
+	check(s, &probe_rules, path, container, "startupProbe");
+	check(s, &probe_rules, path, container, "livenessProbe");
+	check(s, &probe_rules, path, container, "readinessProbe");
+	check(s, &lifecycle_rules, path, container, "lifecycle");
 	check(s, &security_rules, path, container, "securityContext");
 	check(s, &resources_rules, path, container, "resources");
 	check(s, &limit_rules, path, container, "resources.limits");

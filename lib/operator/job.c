@@ -56,7 +56,7 @@ static int spawn(struct job *job, const char *input, struct err *e)
 				   .argv = argv,
 				   .in = in,
 				   .out = out,
-				   .extra = home_lock_fd(),
+				   .extra = job->def->unlocked ? 0 : home_lock_fd(),
 				   .own_session = true };
 	int r = child_start(&job->child, &plan, on_ended, job, e);
 	if (r == 0)
@@ -124,7 +124,33 @@ void job_free(struct job *job)
 	json_release(&job->output);
 }
 
+static void on_cancelled(void *child)
+{
+	free(child);
+}
+
+void job_cancel(struct job *job)
+{
+	pid_t pid = job->child.pid;
+	job_free(job);
+	*job = (struct job){ 0 };
+	if (!pid)
+		return;
+	struct child *dying = xcalloc(1, sizeof(*dying));
+	struct err e;
+	if (child_adopt(dying, pid, &(struct child_plan){ .path = "a job", .own_session = true },
+			on_cancelled, dying, &e) < 0)
+		free(dying);
+	else
+		child_signal(dying, SIGKILL);
+}
+
 /* The job's side. */
+
+void job_set_limit(unsigned seconds)
+{
+	alarm(seconds);
+}
 
 static void on_overdue(int signo)
 {
@@ -141,12 +167,13 @@ static int run(const struct job_def *def, json *output, struct err *e)
 	if (!input)
 		return -EINVAL;
 	/* What we start must not keep the lock: it may be a daemon. */
-	fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
+	if (!def->unlocked)
+		fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
 	signal(SIGALRM, on_overdue);
-	alarm(def->limit_s);
+	job_set_limit(def->limit_s);
 	child_resist_stop(settings.hang_timeout_ms / 3);
 	int r = def->run(input, output, e);
-	alarm(0);
+	job_set_limit(0);
 	return r;
 }
 

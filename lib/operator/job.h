@@ -18,6 +18,7 @@ struct job_def {
 	const char *name;
 	int (*run)(json *input, json *output, struct err *e);
 	unsigned limit_s; /* then it is killed, with all that it started; 0: none */
+	bool unlocked;    /* no successor waits for it, so it must not touch what other jobs do */
 };
 
 /* A zeroed struct is idle. */
@@ -47,7 +48,13 @@ static inline bool job_is_idle(const struct job *job)
 /* From a step that has lost interest: give it two seconds, then kill it. True once it is idle. */
 bool job_abandon(struct job *job);
 
+/* Kill it now, with all that it started, and free it. */
+void job_cancel(struct job *job);
+
 void job_free(struct job *job);
+
+/* In a job: replace its time limit by one that counts from now. */
+void job_set_limit(unsigned seconds);
 
 /* For the runtime: be the job of that name. Returns the exit status. */
 int job_main(const struct job_def *const *jobs, const char *name);

@@ -4,7 +4,7 @@
  * The pod's state machine, its volumes, logs and status are the same for every
  * provider. A pod picks one by runtimeClassName.
  *
- * The first four functions run in jobs: they may block, may be killed half way,
+ * The first five functions run in jobs: they may block, may be killed half way,
  * and must be safe to run again. Removing what does not exist is success, and
  * must work with a pod that has nothing but its UID. The others run in the
  * worker, and must be quick.
@@ -37,6 +37,11 @@ struct provider {
 	int (*prepare)(const struct launch *launch, struct err *e);
 	/* Kill what is left of an instance and undo prepare(). Its directory is removed afterwards. */
 	int (*remove)(json *pod, const char *id, struct err *e);
+	/*
+	 * Start a command in an instance, as an orphan, and return its pid. `dir` is for scratch files.
+	 * Its output goes to the descriptor, and so may more about a failure.
+	 */
+	pid_t (*exec)(const char *id, json *command, const char *dir, int output_fd, struct err *e);
 
 	/* Whether a sandbox that was made still stands. Its mounts go with the namespace that they were in.
 	 */

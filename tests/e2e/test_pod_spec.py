@@ -28,8 +28,8 @@ def variables(pods, **fields):
 
 
 def test_field_that_is_ignored_is_named_and_the_pod_runs(pods):
-    pod = pods.create("web", container(livenessProbe={"tcpSocket": {"port": 1}}))
-    event = pod.wait_event("UnsupportedField", "spec.containers{main}.livenessProbe")
+    pod = pods.create("web", container(tty=True))
+    event = pod.wait_event("UnsupportedField", "spec.containers{main}.tty")
     assert event["type"] == "Warning"
     pod.wait_ready()
 

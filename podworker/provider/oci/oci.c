@@ -6,6 +6,7 @@
 #include "podworker/paths.h"
 #include "podworker/provider/oci/cgroup.h"
 #include "podworker/provider/oci/cni.h"
+#include "podworker/provider/oci/exec.h"
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/sandbox.h"
 #include "podworker/provider/oci/spec.h"
@@ -98,6 +99,7 @@ const struct provider oci_provider = {
 	.sandbox_down = oci_sandbox_down,
 	.prepare = oci_prepare,
 	.remove = oci_remove,
+	.exec = exec_start,
 	.sandbox_is_up = oci_sandbox_is_up,
 	.start_error = oci_start_error,
 	.was_oom_killed = cgroup_saw_oom,

@@ -1,0 +1,9 @@
+/*
+ * exec.h - another process in a running container, with the user, environment and confinement of its first
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* See struct provider. */
+pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, struct err *e);
