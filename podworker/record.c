@@ -139,7 +139,11 @@ static void recover_container(struct life *life, struct container *c, json *stat
 {
 	json *running = json_at(status, "state.running"), *terminated = json_at(status, "state.terminated");
 	c->ended = json_copy(json_at(status, "lastState.terminated"));
-	if (!running && !terminated && !c->ended)
+	/* One that waits with an instance that has not ended is in its postStart hook. */
+	const char *id = json_str(status, "containerID");
+	bool has_instance = running || terminated ||
+			    (id && c->has_post_start && !json_str_is(c->ended, "containerID", id));
+	if (!has_instance && !c->ended)
 		return;
 	c->starts = json_int(status, "restartCount", 0) + 1;
 	c->started_s = clock_parse(json_str(running, "startedAt"));
@@ -147,7 +151,7 @@ static void recover_container(struct life *life, struct container *c, json *stat
 	json_share(c->facts, "containerID", json_key(status, "containerID"));
 	json_share(c->facts, "image", json_key(status, "image"));
 	json_share(c->facts, "imageID", json_key(status, "imageID"));
-	if (running || terminated)
+	if (has_instance)
 		c->state = CONTAINER_RUNNING;
 	if (terminated)
 		life_exited(life, c, json_copy(terminated), 0);

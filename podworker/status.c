@@ -89,7 +89,7 @@ static json *container_status(const struct life *life, const struct container *c
 	json_put_str(status, "name", c->name);
 	put_states(status, life, c, pod);
 	json_put_bool(status, "ready", life_is_ready(c));
-	json_put_bool(status, "started", life_has_started(c));
+	json_put_bool(status, "started", life_has_started(c) && json_at(status, "state.running"));
 	json_put_int(status, "restartCount", life_restart_count(c));
 	json_put_str(status, "image", json_str_or(c->facts, "image", json_str_or(spec, "image", "")));
 	json_put_str(status, "imageID", json_str_or(c->facts, "imageID", ""));

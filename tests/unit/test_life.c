@@ -32,6 +32,15 @@ static void begin(const char *policy, const char *kinds)
 	now = 1000;
 }
 
+/* Give one container of a pod that has not started more fields. */
+static void equip(size_t index, const char *field, const char *value)
+{
+	json_put(life_spec(&life, &life.containers[index], pod), field, literal("%s", value));
+	life_free(&life);
+	life_init(&life, pod, CAP_MS);
+	life.has_sandbox = true;
+}
+
 static void start(struct container *c)
 {
 	assert_true(life_may_launch(&life, c));
@@ -107,6 +116,26 @@ TEST(a_shorter_grace_wins_but_two_seconds_follow_the_signal)
 	assert_int_equal(signal_due(c), LIFE_KILL);
 }
 
+TEST(pre_stop_holds_the_signal_back_until_the_grace_is_used_up)
+{
+	begin("Always", "aa");
+	equip(0, "lifecycle", "{'preStop':{}}");
+	equip(1, "lifecycle", "{'preStop':{}}");
+	struct container *quick = life.containers, *slow = quick + 1;
+	life_each(&life, c) start(c);
+	life_end(&life, now + 30000);
+	assert_int_equal(signal_due(quick), LIFE_NO_SIGNAL);
+	quick->pre_stop_done = true;
+	assert_int_equal(signal_due(quick), LIFE_STOP);
+	now += 29999;
+	assert_int_equal(signal_due(slow), LIFE_NO_SIGNAL);
+	now += 1;
+	assert_int_equal(signal_due(quick), LIFE_KILL);
+	assert_int_equal(signal_due(slow), LIFE_STOP);
+	now += 1999;
+	assert_int_equal(signal_due(slow), LIFE_NO_SIGNAL);
+}
+
 TEST(sidecars_stop_last_and_in_reverse)
 {
 	begin("Never", "ssa");
@@ -141,6 +170,20 @@ TEST(init_containers_run_again_in_a_new_sandbox)
 	assert_true(life_is_due(&life, life.containers));
 	assert_false(life_is_due(&life, &life.containers[1]));
 	assert_int_equal(life.phase, PHASE_RUNNING);
+}
+
+TEST(a_container_in_its_post_start_hook_has_run_even_if_the_record_is_lost)
+{
+	begin("Never", "a");
+	equip(0, "lifecycle", "{'postStart':{}}");
+	life_launching(life.containers, ID);
+	life_started(&life, life.containers, literal("{'containerID':'podvisor://x'}"), 1, now);
+	auto_json json *status = status_build(&life, pod, 0);
+	assert_string_equal(json_str(status, "phase"), "Pending");
+	equip(0, "name", "'c0'");
+	record_recover(&life, status);
+	life_sandbox_lost(&life, now);
+	assert_int_equal(life.containers->state, CONTAINER_TERMINATED);
 }
 
 TEST(a_record_of_version_1_loads)
@@ -215,6 +258,23 @@ static void check_launch(const struct container *c)
 	}
 }
 
+/* As its hooks and probes would. */
+static void examine(struct container *c)
+{
+	if (c->kill_at_ms)
+		c->pre_stop_done = true;
+	else if (c->awaits_post_start && property_chance(20))
+		life_post_start_failed(c, "no", now + 10000);
+	else if (c->awaits_post_start)
+		life_post_start_passed(&life, c);
+	else if (c->kind != CONTAINER_INIT && property_chance(20))
+		life_sicken(c, now + 10000);
+	else if (c->awaits_startup)
+		life_startup_passed(&life, c);
+	else if (c->has_readiness_probe)
+		c->unready = !c->unready;
+}
+
 static void poke(struct container *c)
 {
 	if (life_may_launch(&life, c) && property_chance(85)) {
@@ -229,6 +289,8 @@ static void poke(struct container *c)
 		life_started(&life, c, NULL, fails ? 0 : now / 1000, fails ? 0 : now);
 		if (fails)
 			stop(c, 128);
+	} else if (c->state == CONTAINER_RUNNING && property_chance(60)) {
+		examine(c);
 	} else if (c->state == CONTAINER_RUNNING && (signal_due(c) == LIFE_KILL || property_chance(40))) {
 		stop(c, property_chance(65) ? 0 : 1);
 	}
@@ -239,6 +301,9 @@ static void check_container(const struct container *c, json *before, json *after
 	assert_int_equal(json_count(json_key(after, "state")), 1);
 	assert_true(json_int(after, "restartCount", -1) >= json_int(before, "restartCount", 0));
 	assert_false(is_final && json_at(after, "state.running"));
+	assert_true(json_at(after, "state.running") || !json_flag(after, "started", true));
+	if (c->kind != CONTAINER_INIT && json_flag(after, "ready", false))
+		assert_true(json_flag(after, "started", false) && !c->unready);
 	/* What the API server refuses. */
 	json *ended = json_at(before, "state.terminated");
 	if (ended && c->kind != CONTAINER_SIDECAR &&
@@ -256,7 +321,8 @@ static void check_status(json *before, json *after)
 	{
 		json *status = status_of(after, c);
 		check_container(c, status_of(before, c), status, phase_is_final(is));
-		all_run &= c->kind == CONTAINER_INIT || json_at(status, "state.running");
+		all_run &= c->kind == CONTAINER_INIT ||
+			   (json_at(status, "state.running") && !c->awaits_startup && !c->unready);
 		all_succeeded &=
 			c->kind != CONTAINER_APP || json_int(status, "state.terminated.exitCode", 1) == 0;
 	}
@@ -290,12 +356,16 @@ static void happen(json *status)
 TEST(any_history_keeps_the_rules_and_can_be_ended)
 {
 	static const char *const policies[] = { "Always", "OnFailure", "Never" };
+	static const char *const checks[] = { "lifecycle", "startupProbe", "readinessProbe" };
 	unsigned seen[PHASE_COUNT] = { 0 };
 	property_rounds(300) {
 		auto_free char *inits = property_text("is", 3);
 		auto_free char *apps = property_text("a", 2);
 		auto_free char *kinds = xasprintf("%sa%s", inits, apps);
 		begin(property_pick(policies), kinds);
+		for (size_t i = 0; kinds[i]; i++)
+			while (kinds[i] != 'i' && property_chance(50))
+				equip(i, property_pick(checks), "{'postStart':{},'preStop':{}}");
 		auto_json json *status = status_build(&life, pod, 0);
 		for (int steps = 0; !phase_is_final(life.phase); steps++) {
 			assert_true(steps < 2000);
@@ -317,10 +387,12 @@ int main(void)
 		cmocka_unit_test(back_off_is_kubelets),
 		cmocka_unit_test(the_policy_decides_who_restarts),
 		cmocka_unit_test(a_shorter_grace_wins_but_two_seconds_follow_the_signal),
+		cmocka_unit_test(pre_stop_holds_the_signal_back_until_the_grace_is_used_up),
 		cmocka_unit_test(sidecars_stop_last_and_in_reverse),
 		cmocka_unit_test(
 			one_container_without_its_image_keeps_the_pod_pending_but_not_the_other_waiting),
 		cmocka_unit_test(init_containers_run_again_in_a_new_sandbox),
+		cmocka_unit_test(a_container_in_its_post_start_hook_has_run_even_if_the_record_is_lost),
 		cmocka_unit_test(a_record_of_version_1_loads),
 		cmocka_unit_test(any_history_keeps_the_rules_and_can_be_ended),
 	};
