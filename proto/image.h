@@ -1,8 +1,13 @@
 /*
  * image.h - how a podworker gets an image from the nodeworker
  *
- * IMAGE_WANT is {image, policy}, or empty to cancel. IMAGE, under the same key, is
- * first {pulling: true} if the registry is asked; then one of
+ * IMAGE_WANT is {image, policy, keyring?, had?, storedOnly?}, or empty to cancel.
+ *
+ *	keyring     from the pod's pull secrets; see kube/keyring.h
+ *	had         the id of the image that the container last ran, which it may have again
+ *	storedOnly  the secrets are still awaited: if no stored image will do, say nothing
+ *
+ * IMAGE, under the same key, is first {pulling: true} if the registry is asked; then one of
  *
  *	{reason, message}  reason: InvalidImageName, ErrImageNeverPull or ErrImagePull
  *	{name, id, size, pulled, layerRoot, layers, config}

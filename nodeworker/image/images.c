@@ -4,31 +4,32 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/keyring.h"
+#include "nodeworker/image/access.h"
 #include "nodeworker/image/catalog.h"
-#include "nodeworker/image/pullers.h"
+#include "nodeworker/image/holds.h"
+#include "nodeworker/image/pulls.h"
 #include "proto/settings.h"
 
-/* One visit to a registry, shared by all who want that name meanwhile. */
-struct pull {
+/* Somebody who waits for a pull: a worker, or else the operator. */
+struct image_order {
 	struct reference ref;
-	char *name;
-	struct puller *puller;
-	size_t wanted_by;
-};
+	struct pull_share *share;
 
-/* An IMAGE_WANT that waits for a pull. */
-struct want {
-	char *id; /* see want_id() */
 	struct peer *peer;
 	char *key;
-	struct pull *pull;
+	char *id; /* see want_id() */
+
+	images_fn *on_news;
+	void *arg;
+	json *refusal; /* to be told instead of a pull's end */
+	struct loop_timer soon;
 };
 
 static struct {
 	struct store store;
 	struct catalog catalog;
-	struct map pulls; /* by name */
-	struct map wants; /* by id */
+	struct map wants; /* orders of workers, by id */
 	loop_fn *on_change;
 	void *arg;
 } self;
@@ -60,6 +61,25 @@ int images_start(loop_fn *on_change, void *arg, struct err *e)
 json *images_list(void)
 {
 	return catalog_list(&self.catalog);
+}
+
+const struct store *images_store(struct err *e)
+{
+	return open_store(e) < 0 ? NULL : &self.store;
+}
+
+static void tell_change(void)
+{
+	if (self.on_change)
+		self.on_change(self.arg);
+}
+
+void images_reload(void)
+{
+	catalog_clear(&self.catalog);
+	if (self.store.path)
+		catalog_load(&self.catalog, &self.store);
+	tell_change();
 }
 
 static PRINTF(2, 3) json *refusal(const char *reason, const char *format, ...)
@@ -94,31 +114,31 @@ static char *want_id(const struct peer *peer, const char *key)
 	return xasprintf("%p %s", (const void *)peer, key);
 }
 
-static void free_want(struct want *want)
+static void free_order(struct image_order *order)
 {
-	free(want->id);
-	free(want->key);
-	free(want);
+	loop_timer_stop(&order->soon);
+	json_release(&order->refusal);
+	free(order->id);
+	free(order->key);
+	free(order);
 }
 
-static void drop_pull(struct pull *pull)
+void images_cancel(struct image_order *order)
 {
-	map_take(&self.pulls, pull->name);
-	free(pull->name);
-	free(pull);
+	if (order->share)
+		pulls_leave(order->share);
+	free_order(order);
 }
 
-/* The want, if any, must be out of the map. */
-static void withdraw(struct want *want)
+static void conclude(struct image_order *order, json *answer)
 {
-	if (!want)
-		return;
-	if (--want->pull->wanted_by == 0) {
-		log_info("stopped pulling %s, which no pod wants any more", want->pull->name);
-		pullers_cancel(want->pull->puller);
-		drop_pull(want->pull);
+	if (order->peer) {
+		map_take(&self.wants, order->id);
+		ipc_send(order->peer, MSG_IMAGE, order->key, answer);
+	} else {
+		order->on_news(order->arg, answer);
 	}
-	free_want(want);
+	free_order(order);
 }
 
 static void note_image(json *image, const char *digest)
@@ -129,79 +149,122 @@ static void note_image(json *image, const char *digest)
 	if (!new_name && !new_id)
 		return;
 	log_info("pulled %s: %s", json_str(image, "name"), digest);
-	if (self.on_change)
-		self.on_change(self.arg);
+	tell_change();
+}
+
+static void on_pull_progress(void *arg, json *progress)
+{
+	struct image_order *order = arg;
+	json_put_bool(progress, "pulling", true);
+	if (order->on_news)
+		order->on_news(order->arg, progress);
 }
 
 static void on_pull_end(void *arg, const char *digest, const char *error)
 {
-	struct pull *pull = arg;
-	auto_json json *answer = describe(&pull->ref, digest, true);
-	if (answer) {
+	struct image_order *order = arg;
+	auto_json json *answer = describe(&order->ref, digest, true);
+	if (answer && (!order->peer || holds_take(&self.store, peer_name(order->peer), digest))) {
 		note_image(answer, digest);
 	} else {
-		answer = refusal("ErrImagePull", "failed to pull and unpack image \"%s\": %s", pull->name,
-				 error ? error : "it has vanished from the store");
-		log_warn("%s", json_str(answer, "message"));
+		auto_free char *name = reference_text(&order->ref);
+		json_replace(&answer, refusal("ErrImagePull", "failed to pull and unpack image \"%s\": %s",
+					      name, error ? error : "it has vanished from the store"));
 	}
-	map_each(&self.wants, struct want, want) {
-		if (want->pull != pull)
-			continue;
-		ipc_send(want->peer, MSG_IMAGE, want->key, answer);
-		free_want(map_take(&self.wants, want->id));
-	}
-	drop_pull(pull);
+	conclude(order, answer);
 	/* The sweep at our start spares a predecessor's puller that is still dying. */
-	if (!map_count(&self.pulls) && store_has_drafts(&self.store))
+	if (!pulls_are_under_way() && store_has_drafts(&self.store))
 		pullers_sweep();
 }
 
-static struct pull *share_pull(const struct reference *ref, const char *name)
+static void join_pull(struct image_order *order, json *credentials)
 {
-	struct pull *pull = map_get(&self.pulls, name);
-	if (!pull) {
-		pull = xcalloc(1, sizeof(*pull));
-		*pull = (struct pull){ .ref = *ref, .name = xstrdup(name) };
-		pull->puller = pullers_add(ref, catalog_find(&self.catalog, name), on_pull_end, pull);
-		map_put(&self.pulls, name, pull);
+	static const struct puller_handlers handlers = { on_pull_progress, on_pull_end };
+	auto_free char *name = reference_text(&order->ref);
+	struct pull_terms terms = { .ref = &order->ref,
+				    .known_digest = catalog_find(&self.catalog, name),
+				    .credentials = credentials,
+				    .for_all = !order->peer };
+	order->share = pulls_join(&terms, &handlers, order);
+}
+
+/* Parse the name and have the store open. Returns a refusal, or NULL. */
+static json *prepare(const char *image, struct reference *ref)
+{
+	struct err e;
+	if (reference_parse(image, ref, &e) < 0)
+		return refusal("InvalidImageName",
+			       "Failed to apply default image tag \"%.600s\": couldn't parse image name: %s",
+			       image, e.text);
+	return open_store(&e) < 0 ? refusal("ErrImagePull", "failed to open the image store: %s", e.text)
+				  : NULL;
+}
+
+static void tell_refusal(void *arg)
+{
+	struct image_order *order = arg;
+	conclude(order, order->refusal);
+}
+
+struct image_order *images_pull(const char *image, json *docker_config, images_fn *on_news, void *arg)
+{
+	struct image_order *order = xcalloc(1, sizeof(*order));
+	*order = (struct image_order){ .on_news = on_news, .arg = arg };
+	auto_json json *keyring = json_new_array();
+	struct err e;
+	order->refusal = keyring_add(keyring, json_key(docker_config, "auths"), &e) < 0
+				 ? refusal("ErrImagePull", "the credentials are malformed: %s", e.text)
+				 : prepare(image, &order->ref);
+	if (order->refusal) {
+		loop_timer_in(&order->soon, 0, tell_refusal, order);
+		return order;
 	}
-	pull->wanted_by++;
-	return pull;
+	auto_json json *credentials = keyring_match(keyring, order->ref.registry, order->ref.repository);
+	join_pull(order, credentials);
+	return order;
 }
 
-static json *wait_for(struct pull *pull, struct peer *peer, const char *key)
+/* The answer for a stored image that this pod may have without a word with the registry, or NULL. */
+static json *hand_out(struct peer *peer, const struct reference *ref, json *request, json *credentials)
 {
-	struct want *want = xcalloc(1, sizeof(*want));
-	*want = (struct want){ .id = want_id(peer, key), .peer = peer, .key = xstrdup(key), .pull = pull };
-	map_put(&self.wants, want->id, want);
-	json *answer = json_new_object();
-	json_put_bool(answer, "pulling", true);
-	return answer;
+	auto_free char *name = reference_text(ref);
+	const char *digest = catalog_find(&self.catalog, name);
+	if (!digest || json_str_is(request, "policy", "Always"))
+		return NULL;
+	auto_free char *id = reference_pinned(ref, digest);
+	/* Before the record is read: a removal takes that first, and what restricts the image last. */
+	if (!json_str_is(request, "had", id) && !access_allows(&self.store, ref, digest, credentials))
+		return NULL;
+	auto_json json *answer = describe(ref, digest, false);
+	return answer && holds_take(&self.store, peer_name(peer), digest) ? TAKE(answer) : NULL;
 }
 
-/* Returns the first answer. */
+/* Returns the first answer, or NULL for none. */
 static json *serve(struct peer *peer, const char *key, json *request)
 {
 	const char *image = json_str_or(request, "image", "");
 	struct reference ref;
-	struct err e;
-	if (reference_parse(image, &ref, &e) < 0)
-		return refusal("InvalidImageName",
-			       "Failed to apply default image tag \"%.600s\": couldn't parse image name: %s",
-			       image, e.text);
-	if (open_store(&e) < 0)
-		return refusal("ErrImagePull", "failed to open the image store: %s", e.text);
-
-	auto_free char *name = reference_text(&ref);
-	json *present = json_str_is(request, "policy", "Always")
-				? NULL
-				: describe(&ref, catalog_find(&self.catalog, name), false);
-	if (present)
-		return present;
+	json *answer = prepare(image, &ref);
+	if (answer)
+		return answer;
+	auto_json json *credentials =
+		keyring_match(json_key(request, "keyring"), ref.registry, ref.repository);
+	answer = hand_out(peer, &ref, request, credentials);
+	if (answer || json_flag(request, "storedOnly", false))
+		return answer;
 	if (json_str_is(request, "policy", "Never"))
 		return refusal("ErrImageNeverPull",
 			       "Container image \"%s\" is not present with pull policy of Never", image);
-	return wait_for(share_pull(&ref, name), peer, key);
+
+	struct image_order *order = xcalloc(1, sizeof(*order));
+	*order = (struct image_order){
+		.ref = ref, .peer = peer, .key = xstrdup(key), .id = want_id(peer, key)
+	};
+	map_put(&self.wants, order->id, order);
+	join_pull(order, credentials);
+	answer = json_new_object();
+	json_put_bool(answer, "pulling", true);
+	return answer;
 }
 
 void images_want(struct peer *peer, const struct msg *m)
@@ -211,17 +274,17 @@ void images_want(struct peer *peer, const struct msg *m)
 		return;
 	/* The earlier want goes last, so that saying the same again does not kill its pull. */
 	auto_free char *id = want_id(peer, m->key);
-	struct want *earlier = map_take(&self.wants, id);
-	if (request) {
-		auto_json json *answer = serve(peer, m->key, request);
+	struct image_order *earlier = map_take(&self.wants, id);
+	auto_json json *answer = request ? serve(peer, m->key, request) : NULL;
+	if (answer)
 		ipc_send(peer, MSG_IMAGE, m->key, answer);
-	}
-	withdraw(earlier);
+	if (earlier)
+		images_cancel(earlier);
 }
 
 void images_forget(struct peer *peer)
 {
-	map_each(&self.wants, struct want, want)
-		if (want->peer == peer)
-			withdraw(map_take(&self.wants, want->id));
+	map_each(&self.wants, struct image_order, order)
+		if (order->peer == peer)
+			images_cancel(map_take(&self.wants, order->id));
 }

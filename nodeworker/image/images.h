@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "nodeworker/image/store.h"
 #include "proto/ipc.h"
 
 /*
@@ -19,3 +20,26 @@ void images_forget(struct peer *peer);
 
 /* A new array for a Node's status.images: the 50 largest, as {names, sizeBytes}. */
 json *images_list(void);
+
+/* The store, opened if it was not yet; NULL if that fails. */
+const struct store *images_store(struct err *e);
+
+/* Read the store's names anew, after something other than a pull changed them. Calls on_change. */
+void images_reload(void);
+
+/*
+ * Gets {pulling: true, done, total, layers: [{digest, done, total}]} while layers come,
+ * and then, once, the final IMAGE of proto/image.h, after which the order is gone.
+ */
+typedef void images_fn(void *arg, json *news);
+
+struct image_order;
+
+/*
+ * Pull for the operator, as under Always. The image is then open to all pods.
+ * docker_config is a parsed config.json, or NULL. on_news is called from the loop.
+ */
+struct image_order *images_pull(const char *image, json *docker_config, images_fn *on_news, void *arg);
+
+/* Not from within on_news. */
+void images_cancel(struct image_order *order);

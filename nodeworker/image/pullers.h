@@ -6,26 +6,37 @@
  * in the store is swept by another puller, since removing it may take long.
  *
  * A puller reads one JSON object on standard input and writes one on standard
- * output: {image, stallMs, knownDigest?} gets {digest} or {error}, and {sweep:
- * true} gets nothing.
+ * output, both of them files in memory. {sweep: true} gets nothing, and this
+ * gets {digest} or {error}:
+ *
+ *	{image, stallMs, knownDigest?, credentials?, forAll?, progress?}
+ *
+ * See puller/pull.h for these. With progress, descriptor 3 is a socket that gets
+ * packets of {done, total, layers: [{digest, done, total}]}, in bytes.
  */
 #pragma once
 
+#include "base/json.h"
 #include "nodeworker/image/reference.h"
 
 #define PULLERS_MAX 8
 #define PULLERS_PER_REGISTRY 3
+#define PULLERS_PROGRESS_FD 3
 
 struct puller;
 
-/* The stored image's digest, or else an error. Called from the loop; the puller is gone afterwards. */
-typedef void puller_fn(void *arg, const char *digest, const char *error);
+/* Both are called from the loop. */
+struct puller_handlers {
+	void (*progress)(void *arg, json *progress);
+	/* The stored image's digest, or else an error. The puller is gone afterwards. */
+	void (*end)(void *arg, const char *digest, const char *error);
+};
 
-/* known_digest is what the reference last resolved to, or NULL. */
-struct puller *pullers_add(const struct reference *ref, const char *known_digest, puller_fn *on_end,
+/* The request is taken over; image, stallMs and progress are filled in here. */
+struct puller *pullers_add(const struct reference *ref, json *request, const struct puller_handlers *handlers,
 			   void *arg);
 
-/* Withdraw a pull that has not ended, and kill it if it runs. on_end is not called. */
+/* Withdraw a pull that has not ended, and kill it if it runs. No handler is called. */
 void pullers_cancel(struct puller *puller);
 
 /* Have the drafts of dead pullers removed. */

@@ -65,6 +65,8 @@ bool challenge_find(const char *header, const char *scheme, struct challenge *ou
 			str_set(&challenge.realm, value);
 		else if (found && word_is(word, "service"))
 			str_set(&challenge.service, value);
+		else if (found && word_is(word, "scope"))
+			str_set(&challenge.scope, value);
 	}
 	if (found)
 		*out = challenge;
@@ -75,4 +77,5 @@ void challenge_free(struct challenge *challenge)
 {
 	free(TAKE(challenge->realm));
 	free(TAKE(challenge->service));
+	free(TAKE(challenge->scope));
 }

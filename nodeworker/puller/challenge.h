@@ -7,7 +7,7 @@
 
 /* Each is NULL if the challenge does not state it. */
 struct challenge {
-	char *realm, *service;
+	char *realm, *service, *scope;
 };
 
 #define auto_challenge __attribute__((cleanup(challenge_free)))

@@ -1,11 +1,13 @@
 #include "nodeworker/puller/download.h"
 
 #include <curl/curl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "nodeworker/puller/proxy.h"
 #include "nodeworker/puller/url.h"
 
 #define HEADERS_MAX (256 << 10)
@@ -14,6 +16,7 @@
 struct download {
 	CURLM *multi;
 	CURL *easy;
+	const struct trust *trust;
 	int64_t stall_ms;
 	struct buf body; /* received, and not yet read */
 	struct exchange {
@@ -28,13 +31,19 @@ struct download {
 	} now;
 };
 
-struct download *download_new(int64_t stall_ms)
+void download_detach(struct download *d)
 {
-	struct download *d = xcalloc(1, sizeof(*d));
-	*d = (struct download){ .easy = curl_easy_init(), .stall_ms = stall_ms };
+	*d = (struct download){ .easy = curl_easy_init(), .trust = d->trust, .stall_ms = d->stall_ms };
 	d->multi = curl_multi_init();
 	if (!d->easy || !d->multi)
 		log_fatal("libcurl cannot start");
+}
+
+struct download *download_new(const struct trust *trust, int64_t stall_ms)
+{
+	struct download *d = xcalloc(1, sizeof(*d));
+	*d = (struct download){ .trust = trust, .stall_ms = stall_ms };
+	download_detach(d);
 	return d;
 }
 
@@ -85,13 +94,10 @@ static void add_header(struct download *d, const char *start, const char *value)
 
 static void set_route(CURL *easy, const char *url)
 {
-	const char *ca_file = getenv("SSL_CERT_FILE"), *ca_dir = getenv("SSL_CERT_DIR");
-	if (ca_file && *ca_file)
-		curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-	if (ca_dir && *ca_dir)
-		curl_easy_setopt(easy, CURLOPT_CAPATH, ca_dir);
-	if (url_is_loopback(url))
-		curl_easy_setopt(easy, CURLOPT_PROXY, "");
+	const char *proxy = proxy_for(url);
+	auto_free char *exceptions = proxy_exceptions(url);
+	curl_easy_setopt(easy, CURLOPT_PROXY, proxy);
+	curl_easy_setopt(easy, CURLOPT_NOPROXY, exceptions);
 	curl_easy_setopt(easy, CURLOPT_URL, url);
 	curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -102,10 +108,15 @@ static void set_route(CURL *easy, const char *url)
 static void prepare(struct download *d, const struct download_request *request)
 {
 	add_header(d, "Accept:", request->accept);
-	add_header(d, "Authorization: Bearer", request->token);
+	add_header(d, "Authorization:", request->authorization);
+	auto_free char *range = request->offset ? xasprintf("bytes=%" PRId64 "-", request->offset) : NULL;
+	add_header(d, "Range:", range);
+	trust_apply(d->trust, d->easy);
 	set_route(d->easy, request->url);
 	curl_easy_setopt(d->easy, CURLOPT_HTTPHEADER, d->now.headers);
 	curl_easy_setopt(d->easy, CURLOPT_NOBODY, (long)request->head);
+	if (request->form)
+		curl_easy_setopt(d->easy, CURLOPT_COPYPOSTFIELDS, request->form);
 	curl_easy_setopt(d->easy, CURLOPT_USERAGENT, "podvisor/" PODVISOR_VERSION);
 	curl_easy_setopt(d->easy, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(d->easy, CURLOPT_ERRORBUFFER, d->now.error);
@@ -132,8 +143,8 @@ static int explain_failure(const struct download *d, struct err *e)
 			       HEADERS_MAX);
 	/* curl quotes a proxy's URL that it cannot use, password and all. */
 	bool fit_to_show = *now->error && !strchr(now->error, '@');
-	return err_msg(e, -EIO, "%s: %s%s", now->origin,
-		       now->result == CURLE_PARTIAL_FILE ? "truncated reply: " : "",
+	return err_msg(e, now->result == CURLE_COULDNT_CONNECT ? -ECONNREFUSED : -EIO, "%s: %s%s",
+		       now->origin, now->result == CURLE_PARTIAL_FILE ? "truncated reply: " : "",
 		       fit_to_show ? now->error : curl_easy_strerror(now->result));
 }
 

@@ -5,9 +5,6 @@
  * DOWNLOAD_PROGRESS bytes has stalled. Connections are kept between requests.
  * Redirects and statuses are the caller's business. Errors name the server but
  * never the rest of a URL, which may be signed.
- *
- * https_proxy, no_proxy and the like apply to all but loopback hosts.
- * SSL_CERT_FILE and SSL_CERT_DIR replace the system's certificate authorities.
  */
 #pragma once
 
@@ -15,8 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/buf.h"
-#include "base/err.h"
+#include "nodeworker/puller/trust.h"
 
 #define DOWNLOAD_PROGRESS 1024
 
@@ -24,15 +20,22 @@ struct download;
 
 struct download_request {
 	const char *url;
-	const char *accept; /* or NULL */
-	const char *token;  /* a Bearer token, or NULL */
+	const char *accept;        /* or NULL */
+	const char *authorization; /* the header's value, or NULL */
+	const char *form;          /* a body to POST, or NULL */
+	int64_t offset;            /* if not 0, ask for the rest from there */
 	bool head;
 };
 
-struct download *download_new(int64_t stall_ms);
+/* trust is kept. */
+struct download *download_new(const struct trust *trust, int64_t stall_ms);
 void download_free(struct download *d);
 
-/* Abandon the last request and send this one. Returns the HTTP status, or -errno. */
+/* In a fork: leave the connections to the parent, without a word on them. */
+void download_detach(struct download *d);
+
+/* Abandon the last request and send this one. Returns the HTTP status, or -errno: -ECONNREFUSED
+ * if nobody is there, -ETIMEDOUT for a stall, -EIO for any other fault of the connection. */
 int download_start(struct download *d, const struct download_request *request, struct err *e);
 
 /* The value of the index-th header of that name, or NULL. It lasts until the next call here. */

@@ -38,12 +38,24 @@ static int try_claim(struct draft *draft)
 	return 0;
 }
 
-static int claim(struct draft *draft, struct err *e)
+int draft_claim(struct draft *draft, struct err *e)
 {
 	int r = draft->dirfd >= 0 ? 0 : -ENOENT;
 	for (int tries = 0; r == -ENOENT && tries < CLAIM_TRIES; tries++)
 		r = try_claim(draft);
 	return r < 0 ? err_set(e, r, "create a directory in %s/drafts", draft->store->path) : 0;
+}
+
+int draft_branch(struct draft *draft, size_t number, struct err *e)
+{
+	auto_free char *name = xasprintf("%zu", number);
+	int r = file_make_dirs(draft->dirfd, name, 0700, e);
+	int fd = r < 0 ? r : open_directory(draft->dirfd, name);
+	if (fd < 0)
+		return err_set(e, fd, "create a directory in %s/drafts", draft->store->path);
+	close(draft->dirfd);
+	draft->dirfd = fd;
+	return 0;
 }
 
 void draft_discard(struct draft *draft)
@@ -73,7 +85,7 @@ int draft_sweep(const struct store *store, struct err *e)
 
 int draft_begin_layer(struct draft *draft, struct err *e)
 {
-	int r = claim(draft, e);
+	int r = draft_claim(draft, e);
 	if (r == 0)
 		r = file_remove_tree(draft->dirfd, LAYER, e);
 	if (r < 0)
@@ -144,7 +156,7 @@ static int commit_small(struct draft *draft, int dirfd, const char *name, struct
 
 int draft_commit_json(struct draft *draft, int dirfd, const char *name, json *value, struct err *e)
 {
-	int r = claim(draft, e);
+	int r = draft_claim(draft, e);
 	if (r < 0)
 		return r;
 	r = json_save(draft->dirfd, SMALL, value, FILE_IN_PLACE, e);
@@ -154,7 +166,7 @@ int draft_commit_json(struct draft *draft, int dirfd, const char *name, json *va
 
 int draft_commit_link(struct draft *draft, int dirfd, const char *name, const char *target, struct err *e)
 {
-	int r = claim(draft, e);
+	int r = draft_claim(draft, e);
 	if (r < 0)
 		return r;
 	if (symlinkat(target, draft->dirfd, SMALL) < 0)

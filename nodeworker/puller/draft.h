@@ -16,6 +16,13 @@ struct draft {
 	char name[17];
 };
 
+/* Make the directory now. */
+int draft_claim(struct draft *draft, struct err *e);
+
+/* In a fork of a claimed draft's owner: go on in a subdirectory, and leave the lock and removal to the owner.
+ */
+int draft_branch(struct draft *draft, size_t number, struct err *e);
+
 /* Remove the draft with all that is unfinished. */
 void draft_discard(struct draft *draft);
 

@@ -56,3 +56,10 @@ struct digest hash_of(const char *like, const void *data, size_t len)
 	hash_add(&hash, data, len);
 	return hash_end(&hash);
 }
+
+int hash_check(const struct buf *text, const char *expected, struct err *e)
+{
+	auto_hash struct hash hash = hash_begin(expected);
+	hash_add(&hash, text->data, text->len);
+	return hash_verify(&hash, expected, "digest", e);
+}

@@ -7,6 +7,7 @@
 
 #include <openssl/types.h>
 
+#include "base/buf.h"
 #include "base/err.h"
 #include "nodeworker/image/digest.h"
 
@@ -24,3 +25,6 @@ void hash_free(struct hash *hash);
 int hash_verify(struct hash *hash, const char *expected, const char *what, struct err *e);
 
 struct digest hash_of(const char *like, const void *data, size_t len);
+
+/* hash_verify() for a whole text. */
+int hash_check(const struct buf *text, const char *expected, struct err *e);

@@ -5,10 +5,12 @@
  * It has one thing to do, so it blocks, and it may be killed at any moment.
  */
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/child.h"
 #include "base/log.h"
+#include "nodeworker/image/pullers.h"
 #include "nodeworker/puller/draft.h"
 #include "nodeworker/puller/pull.h"
 #include "proto/role.h"
@@ -16,9 +18,21 @@
 
 #define REQUEST_MAX (4 << 20)
 
+/* What does not fit is dropped, since the next packet says it all again. */
+static void send_progress(void *arg, json *progress)
+{
+	(void)arg;
+	const char *text = json_text(progress);
+	send(PULLERS_PROGRESS_FD, text, strlen(text), MSG_DONTWAIT);
+}
+
 static int pull(const struct store *store, json *request, json *reply, struct err *e)
 {
 	struct pull_request wanted = { .known_digest = json_str(request, "knownDigest"),
+				       .credentials = json_key(request, "credentials"),
+				       .for_all = json_flag(request, "forAll", false),
+				       .on_progress =
+					       json_flag(request, "progress", false) ? send_progress : NULL,
 				       .stall_ms = json_int(request, "stallMs", 0) };
 	struct digest digest;
 	int r = reference_parse(json_str_or(request, "image", ""), &wanted.ref, e);

@@ -1,18 +1,26 @@
 /*
  * pull.h - bringing one image from its registry into the store
  *
- * The registry is always asked, and only what the store lacks is downloaded.
- * Layers come first, then the image's record, then its names, so whatever is
- * named is whole. The layers that a failed pull finished stay for the next.
+ * The registry's mirrors are tried in order, then the registry itself; what one
+ * of them has finished stays for the next. One of them is always asked, and only
+ * what the store lacks is downloaded.
+ *
+ * The registry is tried with each of the request's credentials, then with each
+ * that suits in <root dir>/config.json, and anonymously if there is none at all.
+ * A mirror gets only what that file has for the mirror's own host.
  */
 #pragma once
 
 #include "nodeworker/image/reference.h"
 #include "nodeworker/image/store.h"
+#include "nodeworker/puller/progress.h"
 
 struct pull_request {
 	struct reference ref;
 	const char *known_digest; /* what it last resolved to, or NULL */
+	json *credentials;        /* see kube/keyring.h; or NULL */
+	bool for_all;             /* what they get is open to all pods; see image/access.h */
+	progress_fn *on_progress; /* or NULL */
 	int64_t stall_ms;         /* see download.h */
 };
 

@@ -18,6 +18,11 @@ static char *url_part(const char *url, CURLUPart which)
 	return copy;
 }
 
+char *url_port(const char *url)
+{
+	return url_part(url, CURLUPART_PORT);
+}
+
 char *url_origin(const char *url)
 {
 	auto_free char *scheme = url_part(url, CURLUPART_SCHEME);
@@ -44,10 +49,12 @@ bool url_is_loopback(const char *url)
 	return strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]");
 }
 
-char *url_with_query(const char *url, const char *name, const char *value)
+int url_check(const char *url, bool may_be_plain, struct err *e)
 {
-	auto_buf struct buf longer = { 0 };
-	buf_add(&longer, url, strcspn(url, "#"));
-	text_url_parameter(&longer, name, value);
-	return buf_take(&longer);
+	auto_free char *origin = url ? url_origin(url) : NULL;
+	if (!origin)
+		return err_msg(e, -EINVAL, "the URL is missing or malformed");
+	if (!text_starts(origin, "https://") && !(may_be_plain && text_starts(origin, "http://")))
+		return err_msg(e, -EPERM, "%s is not HTTPS", origin);
+	return 0;
 }

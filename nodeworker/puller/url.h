@@ -7,13 +7,18 @@
 
 #include <stdbool.h>
 
+#include "base/err.h"
+
 /* "<scheme>://<host>:<port>". Unlike the rest of a URL, it holds no secret and may be shown. */
 char *url_origin(const char *url);
+
+/* The scheme's own, if none is stated. */
+char *url_port(const char *url);
 
 bool url_same_origin(const char *a, const char *b);
 
 /* Whether the host is "localhost" or a loopback address. No name is looked up. */
 bool url_is_loopback(const char *url);
 
-/* The URL with name=value added to its query; the value is escaped. */
-char *url_with_query(const char *url, const char *name, const char *value);
+/* A server may send us anywhere, but not from HTTPS to something less. NULL fails too. */
+int url_check(const char *url, bool may_be_plain, struct err *e);

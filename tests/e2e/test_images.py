@@ -171,7 +171,7 @@ def test_a_killed_nodeworker_keeps_its_images_and_redoes_its_pull(pods, new_agen
     fake.hold(held)
     main = container("wc -c </unique", image=reference)
     pod = pods.create("p", main, restartPolicy="Never", **on_spare)
-    [half_made] = wait_for("half a layer", lambda: list(store.glob("drafts/*/layer/unique")))
+    [half_made] = wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
 
     os.kill(spare.process("nodeworker").pid, signal.SIGKILL)
     fake.wait_asked(blob_path(held), times=2)
@@ -278,7 +278,7 @@ def test_a_killed_puller_fails_its_pull_and_is_swept(node, asker, fake):
     reference = fake.serve(image.build([held]))
     fake.hold(held)
     asker.want("killed", reference)
-    wait_for("half a layer", lambda: list(store.glob("drafts/*/layer/unique")))
+    wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
     os.kill(node.process("puller", reference).pid, signal.SIGKILL)
     assert "podvisor-puller was killed by signal 9" in asker.answer("killed")["message"]
     wait_for("the draft to be swept", lambda: not names_in(store, "drafts"))
@@ -297,7 +297,9 @@ class Puller:
 
     def __init__(self, home):
         self.home, self.store = home, home / "images"
-        (home / "settings.json").write_text(json.dumps({"version": 1, "state_dir": str(home)}))
+        (home / "settings.json").write_text(
+            json.dumps({"version": 1, "state_dir": str(home), "root_dir": str(home)})
+        )
 
     def run(self, reference, stall_ms=30_000, **env):
         done = subprocess.run(
@@ -427,7 +429,7 @@ def test_tokens_are_renewed_and_stay_with_the_registry(puller, new_fake):
     storage.routes["/blob"] = Reply(body=BLOB)
 
     assert puller.digest(reference) == SMALL.manifest.digest
-    query = {"own": ["1"], "scope": ["repository:app:pull"], "service": ["a&b c"]}
+    query = {"own": ["1"], "scope": ["repository:app:pull", "x,y"], "service": ["a&b c"]}
     assert [parse_qs(urlsplit(r.target).query) for r in tokens.requests] == [query] * 2
     assert [r.target for r in storage.requests] == ["/blob?signature=a%2Fb+c"]
     assert not any("Authorization" in r.headers for r in storage.requests + tokens.requests)
@@ -480,10 +482,10 @@ def test_https_is_verified_and_never_given_up(puller, new_fake):
 
 
 def test_a_proxy_carries_all_but_loopback(puller, new_fake):
-    proxy, local = new_fake(), new_fake()
-    env = {"HTTPS_PROXY": proxy.url, "http_proxy": proxy.url}
-    assert "404" in puller.error("busybox", **env)
+    proxy, local, remote = new_fake(), new_fake(), new_fake(network.NODE_IP)
+    env, reference = {"HTTPS_PROXY": proxy.url, "http_proxy": proxy.url}, remote.serve(SMALL)
+    assert "404" in puller.error(reference, **env)
     assert puller.digest(local.serve(SMALL), **env) == SMALL.manifest.digest
     seen = [(request.method, request.target) for request in proxy.requests]
-    assert seen == [("CONNECT", "registry-1.docker.io:443")]
-    assert "secret" not in puller.error("busybox", HTTPS_PROXY="odd://user:secret@127.0.0.1:1")
+    assert seen == [("CONNECT", remote.address)]
+    assert "secret" not in puller.error(reference, HTTPS_PROXY="odd://user:secret@127.0.0.1:1")
