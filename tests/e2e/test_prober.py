@@ -94,7 +94,7 @@ def test_grpc(ask):
         ]:
             outcome = ask("grpc", port, service=service)
             assert outcome[0] == result and text in outcome[1], (service, outcome)
-        assert "does not implement" in ask("grpc", other_port)[1]
+        assert ask("grpc", other_port)[0] == FAILURE
     finally:
         server.stop(0)
         other.stop(0)
