@@ -4,9 +4,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "podworker/probe/outcome.h"
 #include "podworker/probe/reply.h"
+
+#define HELD_UP_MS 250
 
 union address {
 	struct sockaddr any;
@@ -75,9 +78,11 @@ static void on_writable(void *arg)
 	}
 }
 
+/* If the worker itself was held up, the container is not to blame. */
 static void on_timeout(void *arg)
 {
-	fail(arg, RESULT_FAILURE, ETIMEDOUT);
+	struct direct *d = arg;
+	fail(d, clock_ms() > d->due_ms + HELD_UP_MS ? RESULT_ERROR : RESULT_FAILURE, ETIMEDOUT);
 }
 
 static void compose_request(json *action, struct buf *out)
@@ -120,6 +125,7 @@ bool direct_start(struct direct *d, json *action, direct_fn *on_done, void *arg)
 	if (is_http)
 		compose_request(action, &d->request);
 	loop_io_start(&d->io, TAKE_FD(fd), EPOLLOUT, on_writable, d);
-	loop_timer_in(&d->timeout, json_int(action, "timeoutMs", 0), on_timeout, d);
+	d->due_ms = clock_ms() + json_int(action, "timeoutMs", 0);
+	loop_timer_at(&d->timeout, d->due_ms, on_timeout, d);
 	return true;
 }

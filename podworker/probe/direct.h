@@ -17,6 +17,7 @@ struct direct {
 	json *action;
 	struct loop_io io;
 	struct loop_timer timeout;
+	int64_t due_ms;
 	struct buf request, reply;
 	direct_fn *on_done;
 	void *arg;

@@ -80,7 +80,7 @@ static void count(struct probe *p, json *outcome)
 		pod_event(p->container, true, "Unhealthy",
 			  "%s probe errored and resulted in unknown state: %s", title, message);
 	if (news == TALLY_FAILURE || news == TALLY_FAILED)
-		pod_event(p->container, true, "Unhealthy", "%s probe failed: %s", title, message);
+		pod_event(p->container, true, "Unhealthy", "%s probe failed: %.1024s", title, message);
 	if (news == TALLY_FAILED || news == TALLY_PASSED)
 		act_on(p, news == TALLY_PASSED);
 }

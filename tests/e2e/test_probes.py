@@ -1,5 +1,8 @@
 """Startup, liveness and readiness probes."""
 
+import signal
+import time
+
 import pytest
 
 from demo.api import condition
@@ -84,6 +87,22 @@ def test_what_does_not_answer_fails_and_what_cannot_be_asked_does_not(pods):
         pod.wait_event("Unhealthy", 'unknown state: the container has no port named "nameless"')
         pod.wait_event("Unhealthy", "/absent")
     assert pod.events("Killing") == []
+
+
+def test_worker_that_was_held_up_does_not_blame_the_container(pods, agent):
+    with site() as web:
+        request = {"host": NODE_IP, "port": web.port}
+        liveness = probe(httpGet=request, timeoutSeconds=2, failureThreshold=1)
+        pod = pods.create("web", container(livenessProbe=liveness))
+        worker = agent.process("podworker", pod.uid)
+        wait_for("a request that gets no reply", lambda: web.count("/"))
+        disturb.kill(worker, signal.SIGSTOP)
+        web.replies["/"] = reply(200)
+        overdue = time.monotonic() + 2.5
+        wait_for("its time to be up", lambda: time.monotonic() > overdue)
+        disturb.kill(worker, signal.SIGCONT)
+        wait_for("more requests", lambda: web.count("/") > 2)
+        assert pod.events("Unhealthy") == []
 
 
 @pytest.mark.layouts

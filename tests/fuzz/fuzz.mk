@@ -16,6 +16,7 @@ fuzz_layer_LIBS = -larchive
 
 .PHONY: fuzz fuzz-check fuzz-programs
 fuzz fuzz-check:
+	@scripts/setup test
 	+@$(MAKE) --no-print-directory -j$(JOBS) fuzz-programs
 	@tests/fuzz/run $(FUZZ_OUT) $(if $(filter fuzz,$@),$(or $(SECONDS),60),check) $(FUZZERS)
 
