@@ -93,7 +93,11 @@ static int resource_value(const struct downward *facts, json *container, json *r
 		text_equal(dot, ".cpu") ? quantity_parse_milli : quantity_parse;
 	int64_t amount = 0, divisor = 0;
 	int r = parse(json_str_or(json_key(container, "resources"), resource, "0"), &amount, e);
-	if (r == 0 && !amount && text_starts(resource, "limits.")) {
+	/* A limit that is not set is the pod's, else the node's. Of huge pages it is none. */
+	bool inherits = text_starts(resource, "limits.") && !text_starts(dot, ".hugepages-");
+	if (r == 0 && !amount && inherits)
+		r = parse(json_str_or(json_at(facts->pod, "spec.resources"), resource, "0"), &amount, e);
+	if (r == 0 && !amount && inherits) {
 		if (!facts->allocatable)
 			return err_msg(e, -EAGAIN, "%s", "");
 		r = parse(json_str_or(facts->allocatable, dot + 1, "0"), &amount, e);

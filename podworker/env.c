@@ -121,11 +121,13 @@ static int put_one_key(struct resolver *r, const char *name, json *from, struct 
 	int result = get_object(secret_ref, ref, &object, e);
 	if (result < 0)
 		return result;
-	if (sources_value(object, json_str(ref, "key"), &value) == 0)
+	/* A ConfigMap's binaryData is for volumes only. */
+	const char *key = json_str_or(ref, "key", "");
+	if (json_key(json_key(object, "data"), key) && sources_value(object, key, &value) == 0)
 		return set_variable(r, name, &value, e);
 	if (json_flag(ref, "optional", false))
 		return 0;
-	return err_msg(e, -ENOENT, "couldn't find key %s in %s %s/%s", json_str_or(ref, "key", ""),
+	return err_msg(e, -ENOENT, "couldn't find key %s in %s %s/%s", key,
 		       secret_ref ? "Secret" : "ConfigMap",
 		       json_str_or(r->facts->pod, "metadata.namespace", ""), json_str_or(ref, "name", ""));
 }

@@ -12,3 +12,6 @@
 
 /* Append text with the variables of an object filled in. -E2BIG once out is longer than EXPAND_MAX. */
 int expand(const char *text, json *variables, struct buf *out);
+
+/* The same, but a reference to a variable that is unknown or empty is an error. */
+int expand_all(const char *text, json *variables, struct buf *out, struct err *e);

@@ -8,6 +8,7 @@
 #include "podworker/paths.h"
 #include "podworker/probe/errand.h"
 #include "podworker/provider/provider.h"
+#include "podworker/volume/binds.h"
 #include "podworker/volume/mounts.h"
 #include "proto/keeper.h"
 
@@ -126,7 +127,7 @@ static int run_prepare(json *input, json *output, struct err *e)
 				 .command = json_put_array(input, "command") };
 	launch.facts = json_put(input, "facts", first_facts(&launch));
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dir, 0700, e);
-	r = r < 0 ? r : mounts_of_container(pod, launch.container, launch.mounts, e);
+	r = r < 0 ? r : binds_add(&launch, e);
 	r = r < 0 ? r : add_termination_message(&launch, e);
 	netfiles_add_mounts(launch.container, launch.mounts);
 	r = r < 0 ? r : provider_of(pod)->prepare(&launch, e);

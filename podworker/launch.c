@@ -8,6 +8,8 @@
 #include "podworker/jobs.h"
 #include "podworker/pull.h"
 #include "podworker/security.h"
+#include "podworker/volume/binds.h"
+#include "podworker/volume/volumes.h"
 
 /* An object that cannot be read is worth a reason only if that lasts: a 403 just after binding does not. */
 #define SOURCE_PATIENCE_MS SECONDS(3)
@@ -27,7 +29,10 @@ bool launch_is_handed_over(struct pod *pod, struct container *c)
 	if (pod->life.ending)
 		return job_abandon(job);
 	if (job_result(job, &e) < 0)
-		obstruct(pod, c, "CreateContainerError", e.text);
+		obstruct(pod, c,
+			 text_starts(e.text, BINDS_SUBPATH_FAILURE) ? "CreateContainerConfigError"
+								    : "CreateContainerError",
+			 e.text);
 	return job_is_idle(job);
 }
 
@@ -112,6 +117,6 @@ void launch_step(struct pod *pod, struct container *c)
 		return;
 	bool is_clear = remove_instance(pod, c);
 	json *image = life_is_due(life, c) && backoff_has_passed(c, spec) ? pull_step(pod, c) : NULL;
-	if (image && is_clear && life_may_launch(life, c))
+	if (image && is_clear && life_may_launch(life, c) && volumes_allow_launch(pod->volumes, spec))
 		launch(pod, c, spec, image);
 }

@@ -7,6 +7,8 @@
 #include "operator/operator.h"
 #include "podworker/kept.h"
 #include "proto/feed.h"
+#include "proto/settings.h"
+#include "proto/static_pods.h"
 
 struct source {
 	struct feed *feed;
@@ -174,14 +176,32 @@ static int put_services(struct source *source, json *services, struct err *e)
 	return 0;
 }
 
+/* A static pod may be what brings the API server up, so it takes what there is. */
+static void put_services_at_hand(struct source *source, json *services)
+{
+	auto_json json *content = feed_is_synced(source->feed) ? services_content(source) : NULL;
+	json_each_key(content, service)
+		json_share(services, service.key, service.value);
+}
+
 int sources_services(bool with_namespace, json *services, struct err *e)
 {
+	if (settings_standalone())
+		return 0;
+	if (static_is_uid(op_uid())) {
+		put_services_at_hand(api_service(), services);
+		if (with_namespace)
+			put_services_at_hand(own_services(), services);
+		return 0;
+	}
 	int r = put_services(api_service(), services, e);
 	return r == 0 && with_namespace ? put_services(own_services(), services, e) : r;
 }
 
 void sources_follow_services(bool with_namespace)
 {
+	if (settings_standalone())
+		return;
 	api_service();
 	if (with_namespace)
 		own_services();

@@ -24,7 +24,10 @@ int sources_get(enum source_kind kind, const char *name, bool live_only, json **
 /* Append the value of one of its keys, decoded. -ENOENT if it has no such key. */
 int sources_value(json *object, const char *key, struct buf *out);
 
-/* Put each Service that gets variables into `services`, as name: {ip, ports: [{name?, port, protocol}]}. */
+/*
+ * Put each Service that gets variables into `services`, as name: {ip, ports: [{name?, port,
+ * protocol}]}. A static pod waits for no list, and a standalone node has none.
+ */
 int sources_services(bool with_namespace, json *services, struct err *e);
 
 /* Only subscribe. */

@@ -51,7 +51,7 @@ static bool tend_volumes(struct pod *pod)
 {
 	struct downward facts = pod_facts(pod);
 	struct err e;
-	int r = volumes_step(pod->volumes, &facts, pod->life.has_sandbox, &e);
+	int r = volumes_step(pod->volumes, &facts, &pod->life, &e);
 	if (r < 0)
 		pod_warn_once(pod, "FailedMount", e.text);
 	pod->has_volumes |= r == 0 || pod->life.has_sandbox;

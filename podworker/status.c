@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "podworker/volume/binds.h"
+
 /* It stays true when init containers run again in a new sandbox. */
 static bool was_initialized(const struct life *life)
 {
@@ -78,7 +80,8 @@ static void put_volume_mounts(json *status, json *spec)
 		json_share(entry, "mountPath", json_key(mount, "mountPath"));
 		if (json_flag(mount, "readOnly", false)) {
 			json_put_bool(entry, "readOnly", true);
-			json_put_str(entry, "recursiveReadOnly", "Disabled");
+			json_put_str(entry, "recursiveReadOnly",
+				     binds_is_recursive(mount) ? "Enabled" : "Disabled");
 		}
 	}
 }

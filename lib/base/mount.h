@@ -11,6 +11,9 @@
 
 bool mount_is_point(const char *path);
 
+/* MS_SHARED and MS_SLAVE, as they hold for the mount that path lies on; 0 if that cannot be told. */
+unsigned long mount_sharing(const char *path);
+
 /* Whether the kernel can make a tree of mounts read-only at once, as from Linux 5.12. */
 bool mount_has_recursive_read_only(void);
 

@@ -1,11 +1,8 @@
 #include "podworker/fields.h"
 
 const struct rules mount_rules = {
-	.honoured = " name mountPath readOnly ",
-	.harmless =
-		" mountPropagation=\"None\" recursiveReadOnly=\"Disabled\" recursiveReadOnly=\"IfPossible\" ",
+	.honoured = " name mountPath readOnly recursiveReadOnly subPath subPathExpr mountPropagation "
 };
-
 const struct rules volume_rules = {
 	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI "
 };

@@ -8,8 +8,9 @@
 #include "kube/amounts.h"
 #include "kube/quantity.h"
 #include "podworker/paths.h"
-#include "podworker/provider/provider.h"
+#include "podworker/volume/binds.h"
 #include "podworker/volume/hostpath.h"
+#include "podworker/volume/subpath.h"
 #include "podworker/volume/writer.h"
 
 static const struct kind {
@@ -47,6 +48,11 @@ bool mounts_is_used(json *pod, json *volume)
 	return false;
 }
 
+int64_t mounts_group(json *pod)
+{
+	return json_int(pod, "spec.securityContext.fsGroup", -1);
+}
+
 int mounts_locate(json *volume, char **path, struct err *e)
 {
 	const struct kind *kind = kind_of(volume);
@@ -65,8 +71,11 @@ static int mount_memory(json *pod, json *volume, const char *path, struct err *e
 	int r = quantity_parse(json_str_or(volume, "emptyDir.sizeLimit", "0"), &limits[0], e);
 	for (size_t i = 0; i < COUNT(limits); i++)
 		size = limits[i] > 0 && limits[i] < size ? limits[i] : size;
-	auto_free char *options = xasprintf("size=%lld", (long long)size);
-	if (r == 0 && (r = mount_attach("tmpfs", path, "tmpfs", 0, options)) < 0)
+	auto_buf struct buf options = { 0 };
+	buf_printf(&options, "size=%lld", (long long)size);
+	if (mounts_group(pod) >= 0)
+		buf_printf(&options, ",mode=3777,gid=%lld", (long long)mounts_group(pod));
+	if (r == 0 && (r = mount_attach("tmpfs", path, "tmpfs", 0, options.data)) < 0)
 		return err_set(e, r, "mount a tmpfs on %s", path);
 	return r;
 }
@@ -81,7 +90,11 @@ static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 		return r;
 	if (kind->in_memory || json_str_is(volume, "emptyDir.medium", "Memory"))
 		return mount_memory(pod, volume, path, e);
-	return chmod(path, 0777) < 0 ? err_set(e, -errno, "open %s to all users", path) : 0;
+	int64_t group = mounts_group(pod);
+	if (group >= 0 && chown(path, (uid_t)-1, (gid_t)group) < 0)
+		return err_set(e, -errno, "give %s to the fsGroup", path);
+	return chmod(path, group < 0 ? 0777 : 02777) < 0 ? err_set(e, -errno, "open %s to all users", path)
+							 : 0;
 }
 
 static int set_up(json *pod, json *volume, json *payload, bool first, struct err *e)
@@ -108,34 +121,21 @@ int mounts_set_up(json *pod, json *payloads, bool first, struct err *e)
 	return result;
 }
 
-int mounts_of_container(json *pod, json *container, json *mounts, struct err *e)
-{
-	json_each(json_key(container, "volumeMounts"), wanted) {
-		const char *name = json_str_or(wanted, "name", "");
-		json *volume = json_find(json_at(pod, "spec.volumes"), "name", name);
-		auto_free char *source = NULL;
-		int r = mounts_locate(volume, &source, e);
-		/* Without a type nothing is checked, and what is missing becomes a directory. */
-		if (r == 0 && !kind_of(volume) && !json_str_or(volume, "hostPath.type", NULL) &&
-		    access(source, F_OK) < 0)
-			r = file_make_dirs(AT_FDCWD, source, 0755, e);
-		if (r < 0)
-			return err_wrap(e, r, "volume \"%s\"", name);
-		provider_add_mount(mounts, source, json_str_or(wanted, "mountPath", "/"),
-				   json_flag(wanted, "readOnly", false) || mounts_has_payload(volume));
-	}
-	return 0;
-}
-
 int mounts_release(struct err *e)
 {
 	auto_free char *pod_dir = path_pod_dir();
+	binds_release();
 	for (size_t i = 0; i < COUNT(kinds); i++) {
 		auto_free char *parent = xasprintf("%s/volumes/%s", pod_dir, kinds[i].directory);
 		auto_dir DIR *dir = opendir(parent);
 		for (const char *name; dir && (name = file_next_name(dir));) {
 			auto_free char *path = xasprintf("%s/%s", parent, name);
-			mount_detach(path); /* what stays mounted fails the removal */
+			/* What stays mounted fails the removal. Containers can mount only in what they can
+			 * write. */
+			if (kinds[i].has_payload)
+				mount_detach(path);
+			else
+				subpath_unbind(path);
 		}
 	}
 	return file_remove_tree(AT_FDCWD, pod_dir, e);

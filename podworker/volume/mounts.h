@@ -3,6 +3,9 @@
  *
  * All but hostPath are in <pod dir>/volumes/kubernetes.io~<kind>/<name>. Those
  * that may hold secrets are tmpfs. A volume that no container mounts is skipped.
+ *
+ * Each starts empty, so an fsGroup needs no walk, whatever fsGroupChangePolicy says:
+ * the root gets the group and the set-group-id bit, and all below inherits them.
  */
 #pragma once
 
@@ -11,16 +14,14 @@
 /* How kubelet words it, which people search for. */
 #define MOUNTS_FAILURE "MountVolume.SetUp failed for volume \"%s\""
 
-/* These three do no I/O. */
+/* These four do no I/O. */
 int mounts_locate(json *volume, char **path, struct err *e);
 bool mounts_is_used(json *pod, json *volume);
 bool mounts_has_payload(json *volume);
+int64_t mounts_group(json *pod); /* its fsGroup, or -1 */
 
 /* Write `payloads`, by volume name and as in payload.h; if `first`, make or check every volume before. */
 int mounts_set_up(json *pod, json *payloads, bool first, struct err *e);
-
-/* Add a container's volumeMounts to `mounts`, as in provider.h. */
-int mounts_of_container(json *pod, json *container, json *mounts, struct err *e);
 
 /* Unmount our own mounts and remove the pod's directory. What others mounted there is left, and is an error.
  */

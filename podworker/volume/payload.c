@@ -2,6 +2,7 @@
 
 #include "podworker/security.h"
 #include "podworker/sources.h"
+#include "podworker/volume/mounts.h"
 #include "podworker/volume/token.h"
 
 #define DEFAULT_MODE 0644
@@ -11,13 +12,17 @@ struct gathering {
 	bool live_only;
 	json *files;
 	int64_t mode;
+	size_t *total;
 };
 
 static json *put_file(const struct gathering *g, const char *path, const struct buf *data, int64_t mode)
 {
 	json *file = json_put(g->files, path, json_new_object());
-	json_put(file, "data", json_object_new_string_len(buf_str(data), (int)data->len));
-	json_put_int(file, "mode", mode & 0777);
+	/* Items can name one large key any number of times, so count before it is copied. */
+	*g->total += data->len;
+	if (*g->total <= PAYLOAD_MAX)
+		json_put(file, "data", json_object_new_string_len(buf_str(data), (int)data->len));
+	json_put_int(file, "mode", (mode & 0777) | (mounts_group(g->facts->pod) < 0 ? 0 : 0440));
 	return file;
 }
 
@@ -86,7 +91,8 @@ static int put_token(const struct gathering *g, json *source, struct err *e)
 	if (r < 0)
 		return r;
 	int64_t owner = common_user(g->facts->pod);
-	json *file = put_file(g, json_str_or(source, "path", ""), &token, owner >= 0 ? 0600 : g->mode);
+	bool is_private = owner >= 0 || mounts_group(g->facts->pod) >= 0;
+	json *file = put_file(g, json_str_or(source, "path", ""), &token, is_private ? 0600 : g->mode);
 	if (owner >= 0)
 		json_put_int(file, "uid", owner);
 	return 0;
@@ -104,18 +110,28 @@ static int put_source(const struct gathering *g, json *source, struct err *e)
 	return put_downward(g, json_key(source, "downwardAPI"), e);
 }
 
-int payload_gather(const struct downward *facts, json *volume, bool live_only, json *files, struct err *e)
+static int put_projections(const struct gathering *g, json *sources, struct err *e)
 {
-	struct gathering g = { facts, live_only, files, DEFAULT_MODE };
-	json_each_key(volume, field)
-		g.mode = json_int(field.value, "defaultMode", g.mode);
-	if (!json_key(volume, "projected"))
-		return put_source(&g, volume, e);
-
 	int result = 0;
-	json_each(json_at(volume, "projected.sources"), source) {
+	json_each(sources, source) {
 		struct err problem;
-		result = sources_worse(result, e, put_source(&g, source, &problem), &problem);
+		result = sources_worse(result, e, put_source(g, source, &problem), &problem);
 	}
 	return result;
+}
+
+int payload_gather(const struct downward *facts, json *volume, bool live_only, json *files, size_t *total,
+		   struct err *e)
+{
+	size_t sum = *total;
+	struct gathering g = { facts, live_only, files, DEFAULT_MODE, &sum };
+	json_each_key(volume, field)
+		g.mode = json_int(field.value, "defaultMode", g.mode);
+	int r = json_key(volume, "projected") ? put_projections(&g, json_at(volume, "projected.sources"), e)
+					      : put_source(&g, volume, e);
+	if (sum > PAYLOAD_MAX)
+		return err_msg(e, -EFBIG, "the pod's volumes hold more than the limit of %d bytes",
+			       PAYLOAD_MAX);
+	*total = sum;
+	return r;
 }

@@ -7,12 +7,14 @@
 #include "podworker/jobs.h"
 #include "podworker/kept.h"
 #include "podworker/sources.h"
+#include "podworker/volume/binds.h"
 #include "podworker/volume/mounts.h"
 #include "podworker/volume/payload.h"
 #include "podworker/volume/token.h"
 
 /* Something that cannot be had is worth an Event only if that lasts: a 403 just after binding does not. */
 #define PATIENCE_MS SECONDS(3)
+#define BINDING_POLL_MS 100
 
 struct volumes {
 	struct job job;
@@ -56,13 +58,14 @@ bool volumes_abandon(struct volumes *v)
 static int gather(const struct downward *facts, bool live_only, json *payloads, struct err *e)
 {
 	int result = 0;
+	size_t total = 0;
 	json_each(json_at(facts->pod, "spec.volumes"), volume) {
 		if (!mounts_has_payload(volume) || !mounts_is_used(facts->pod, volume))
 			continue;
 		const char *name = json_str_or(volume, "name", "");
 		auto_json json *files = json_new_object();
 		struct err problem;
-		int r = payload_gather(facts, volume, live_only, files, &problem);
+		int r = payload_gather(facts, volume, live_only, files, &total, &problem);
 		if (r == 0)
 			json_put(payloads, name, TAKE(files));
 		else if (*problem.text)
@@ -96,7 +99,21 @@ static int refresh(struct volumes *v, const struct downward *facts, struct err *
 	return 0;
 }
 
-int volumes_step(struct volumes *v, const struct downward *facts, bool mounted, struct err *e)
+bool volumes_allow_launch(const struct volumes *v, json *container)
+{
+	return job_is_idle(&v->job) || !binds_pin_a_payload(op_manifest(), container);
+}
+
+/* The runtime cannot mount a subPath whose file an update has just removed. */
+static bool is_being_bound(const struct life *life)
+{
+	life_each(life,
+		  c) if (c->state == CONTAINER_LAUNCHING &&
+			 binds_pin_a_payload(op_manifest(), life_spec(life, c, op_manifest()))) return true;
+	return false;
+}
+
+int volumes_step(struct volumes *v, const struct downward *facts, const struct life *life, struct err *e)
 {
 	int r = job_result(&v->job, e);
 	if (r < 0) {
@@ -104,8 +121,11 @@ int volumes_step(struct volumes *v, const struct downward *facts, bool mounted, 
 		v->written = 0;
 		return r;
 	}
-	v->in_place |= mounted || r == 0;
-	if ((v->stale || v->version != sources_version() + tokens_version()) && job_may_start(&v->job))
+	v->in_place |= life->has_sandbox || r == 0;
+	bool is_due = v->stale || v->version != sources_version() + tokens_version();
+	if (is_due && is_being_bound(life))
+		op_wake_at(clock_ms() + BINDING_POLL_MS);
+	else if (is_due && job_may_start(&v->job))
 		r = refresh(v, facts, e);
 	return r < 0 ? r : v->in_place ? 0 : OP_WAIT;
 }

@@ -12,6 +12,7 @@ from demo.agent import Agent
 from demo.api import Api
 from harness.machine import Machine, lend
 from harness.pods import Pods
+from harness.proxy import Proxy
 from harness.turns import turn
 
 _PODS = pytest.StashKey[Pods]()
@@ -115,6 +116,13 @@ def spare(new_agent: Callable[[], Agent]) -> Agent:
 def machine(new_agent: Callable[[], Agent], pods: Pods) -> Iterator[Machine]:
     """A spare node, not yet started, that can lose power and its way to the API server."""
     yield from lend(new_agent(), pods)
+
+
+@pytest.fixture
+def proxied(new_agent: Callable[[], Agent], pods: Pods) -> Iterator[Machine]:
+    """Such a machine whose link is a Proxy, which records requests and injects faults."""
+    spare = new_agent()
+    yield from lend(spare, pods, Proxy(spare.identity))
 
 
 def _is_exclusive(request: pytest.FixtureRequest) -> bool:

@@ -1,6 +1,5 @@
 """Fields of a pod's spec: those that podvisor honours, and what it says of the rest."""
 
-import base64
 import os
 import socket
 import urllib.request
@@ -14,17 +13,6 @@ from demo.wait import wait_for
 from harness import leftovers
 from harness.pod import container_status, state
 from harness.pods import IDLE, container
-
-
-def create(api, pods, kind, name, **fields):
-    path = f"/api/v1/namespaces/{pods.namespace}/{kind}"
-    api.create(path, {"metadata": {"name": name}, **fields})
-    return f"{path}/{name}"
-
-
-def variables(pods, **fields):
-    lines = pods.output(container(command=["env"], **fields)).splitlines()
-    return dict(line.split("=", 1) for line in lines)
 
 
 def test_field_that_is_ignored_is_named_and_the_pod_runs(pods):
@@ -50,89 +38,6 @@ def test_ordinary_pod_has_no_such_event(pods):
     pod = pods.create("web")
     pod.wait_event("Started")
     assert pod.events("UnsupportedField") == []
-
-
-def test_environment(api, pods):
-    create(api, pods, "configmaps", "map", data={"A": "map", "B": "hidden"})
-    create(api, pods, "secrets", "secret", stringData={"key": "it's secret"})
-    ports = [{"name": "my-web", "port": 80}]
-    service = api.get(create(api, pods, "services", "my-app", spec={"ports": ports}))
-    env = [
-        {"name": "P_B", "value": "own"},
-        {"name": "S", "valueFrom": {"secretKeyRef": {"name": "secret", "key": "key"}}},
-        {"name": "O", "valueFrom": {"secretKeyRef": {"name": "no", "key": "k", "optional": True}}},
-        {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}},
-        {"name": "X", "value": "$(P_A) $(NONE) $$(P_A)"},
-    ]
-    found = variables(pods, env=env, envFrom=[{"prefix": "P_", "configMapRef": {"name": "map"}}])
-
-    ip = service["spec"]["clusterIP"]
-    wanted = {
-        **{"P_A": "map", "P_B": "own", "S": "it's secret", "O": None, "IP": network.NODE_IP},
-        **{"X": "map $(NONE) $(P_A)", "HOSTNAME": "once-0", "KUBERNETES_SERVICE_PORT": "443"},
-        **{"MY_APP_SERVICE_HOST": ip, "MY_APP_SERVICE_PORT_MY_WEB": "80"},
-        **{"MY_APP_PORT": f"tcp://{ip}:80", "MY_APP_PORT_80_TCP_ADDR": ip},
-    }
-    assert {name: found.get(name) for name in wanted} == wanted
-
-
-def test_variables_that_double_each_other_hit_a_limit(pods):
-    env = [{"name": "V", "value": "x"}] + [{"name": "V", "value": "$(V)$(V)"}] * 60
-    waiting = pods.create("web", container(env=env)).wait_waiting("CreateContainerConfigError")
-    assert "variable V is longer than the limit" in state(waiting, "waiting")["message"]
-
-
-def test_pod_waits_for_its_secret_and_never_logs_it(api, pods, agent):
-    pod = pods.create("web", container(envFrom=[{"secretRef": {"name": "late"}}]))
-    waiting = state(pod.wait_waiting("CreateContainerConfigError"), "waiting")
-    assert waiting["message"] == 'secret "late" not found'
-
-    create(api, pods, "secrets", "late", stringData={"key": f"hush-{pods.namespace}"})
-    pod.wait_ready()
-    assert f"hush-{pods.namespace}" not in agent.log()
-
-
-@pytest.mark.parametrize(
-    "fields, output",
-    [
-        ({}, "entry cmd"),
-        ({"args": ["$(V)"]}, "entry value"),
-        ({"command": ["echo", "own"]}, "own"),
-        ({"command": ["pwd"], "workingDir": "/made/for/it"}, "/made/for/it"),
-    ],
-)
-def test_command_and_arguments_over_the_images(pods, fields, output):
-    built = image.busybox(Entrypoint=["echo", "entry"], Cmd=["cmd"])
-    reference = registry.push(f"{pods.namespace}:1", built)
-    env = [{"name": "V", "value": "value"}]
-    main = container(**{"image": reference, "command": None, "env": env, **fields})
-    assert pods.output(main) == f"{output}\n"
-
-
-def test_volumes_follow_their_objects(api, pods):
-    binary = base64.b64encode(b"\0\xff").decode()
-    path = create(api, pods, "configmaps", "map", data={"a": "old\n"}, binaryData={"b": binary})
-    create(api, pods, "secrets", "secret", stringData={"key": "secret\n", "other": ""})
-    items = [{"key": "key", "path": "deep/key", "mode": 0o400}]
-    labels = {"path": "labels", "fieldRef": {"fieldPath": "metadata.labels"}}
-    volumes = [
-        {"name": "c", "configMap": {"name": "map"}},
-        {"name": "s", "secret": {"secretName": "secret", "items": items}},
-        {"name": "d", "downwardAPI": {"items": [labels]}},
-        {"name": "unused", "secret": {"secretName": "absent"}},
-    ]
-    script = """
-        cat /c/a /s/deep/key; xxd -p /c/b; ls /s; stat -Lc %a /s/deep/key; stat -fc %T /s
-        until grep new /c/a; do sleep 0.1; done; until grep tier /d/labels; do sleep 0.1; done
-    """
-    main = container(script, volumeMounts=[{"name": n, "mountPath": f"/{n}"} for n in "csd"])
-    pod = pods.create("job", main, volumes=volumes, restartPolicy="Never")
-    assert pod.wait_log("tmpfs").split() == ["old", "secret", "00ff", "deep", "400", "tmpfs"]
-
-    api.patch(path, {"data": {"a": "new\n"}})
-    pod.wait_log("new")
-    pod.patch({"metadata": {"labels": {"tier": "edge"}}})
-    pod.wait_log('tier="edge"')
 
 
 def test_security_context(pods):

@@ -10,19 +10,13 @@ import pytest
 from demo.wait import wait_for
 from harness import leftovers
 from harness.ctl import Ctl
-from harness.machine import TOKEN, lend
+from harness.machine import TOKEN
 from harness.pod import container_status, state
 from harness.pods import container, until_released
-from harness.proxy import Proxy, status
+from harness.proxy import status
 from harness.sources import Source
 
 KEEP = {"keep-secrets": True}
-
-
-@pytest.fixture
-def proxied(new_agent, pods):
-    spare = new_agent()
-    yield from lend(spare, pods, Proxy(spare.identity))
 
 
 def wait_restart_count(pod, count):

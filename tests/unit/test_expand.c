@@ -38,6 +38,17 @@ TEST(doubling_every_dollar_protects_any_text)
 	}
 }
 
+TEST(a_strict_expansion_names_what_is_unknown_or_empty)
+{
+	auto_json json *variables = literal("{'A':'1','E':''}");
+	auto_buf struct buf out = { 0 };
+	struct err e;
+	assert_succeeds(expand_all("$(A)/$$(B)", variables, &out, &e), e);
+	assert_string_equal(buf_str(&out), "1/$(B)");
+	assert_int_equal(expand_all("$(A)/$(B)/$(E)", variables, &out, &e), -ENOENT);
+	assert_string_equal(e.text, "missing value for B, E");
+}
+
 TEST(growth_is_capped)
 {
 	auto_json json *variables = literal("{'A':'%0*d'}", EXPAND_MAX / 2 + 1, 0);
@@ -59,10 +70,13 @@ TEST(the_downward_api_has_kubelets_forms)
 		{ "{'resourceFieldRef':{'containerName':'c','resource':'requests.memory'}}", "0" },
 		{ "{'resourceFieldRef':{'containerName':'c','resource':'limits.memory','divisor':'1Mi'}}",
 		  "2048" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'limits.cpu'}}", "3" },
+		{ "{'resourceFieldRef':{'containerName':'c','resource':'limits.hugepages-2Mi'}}", "0" },
 	};
 	auto_json json *pod = literal(
 		"{'metadata':{'labels':{'z.io/b':'\\u0000x\\'\\n\\u0001','a':'1'}},'ips':['10.0.0.2','fd00::2'],"
-		"'node':{'memory':'2Gi'},'spec':{'containers':[{'name':'c','resources':{'requests':{'cpu':'250m'}}}]}}");
+		"'node':{'memory':'2Gi','cpu':'8','hugepages-2Mi':'2Mi'},'spec':{'resources':{'limits':{'cpu':'2.5'}},"
+		"'containers':[{'name':'c','resources':{'requests':{'cpu':'250m'}}}]}}");
 	struct downward facts = { pod, json_key(pod, "ips"), NULL, json_key(pod, "node") };
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		auto_json json *source = literal("%s", cases[i][0]);
@@ -97,6 +111,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(references_follow_kubernetes),
 		cmocka_unit_test(doubling_every_dollar_protects_any_text),
+		cmocka_unit_test(a_strict_expansion_names_what_is_unknown_or_empty),
 		cmocka_unit_test(growth_is_capped),
 		cmocka_unit_test(a_pod_needs_the_most_that_its_containers_need_at_once),
 		cmocka_unit_test(the_downward_api_has_kubelets_forms),

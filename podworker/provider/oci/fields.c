@@ -10,10 +10,10 @@ const struct rules sandbox_rules = {
 const struct rules security_rules = {
 	.honoured =
 		" runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy capabilities"
-		" readOnlyRootFilesystem allowPrivilegeEscalation windowsOptions ",
+		" readOnlyRootFilesystem allowPrivilegeEscalation windowsOptions fsGroup fsGroupChangePolicy ",
 	.harmless = " privileged=false procMount=\"Default\" seccompProfile={\"type\":\"Unconfined\"}"
 		    " appArmorProfile={\"type\":\"Unconfined\"} seLinuxOptions={} ",
-	.ignorable = " fsGroupChangePolicy seLinuxChangePolicy ",
+	.ignorable = " seLinuxChangePolicy ",
 };
 
 const struct rules resources_rules = { .honoured = " limits requests " };

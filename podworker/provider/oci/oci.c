@@ -10,6 +10,7 @@
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/sandbox.h"
 #include "podworker/provider/oci/spec.h"
+#include "podworker/volume/binds.h"
 #include "proto/settings.h"
 
 static int oci_sandbox_up(json *pod, const char *hostname, json *ips, struct err *e)
@@ -66,7 +67,9 @@ static int oci_prepare(const struct launch *launch, struct err *e)
 	auto_json json *config = json_new_object();
 	auto_free char *path = xasprintf("%s/config.json", launch->dir);
 	compose_command(launch);
-	int r = spec_build(launch, root, config, e);
+	auto_free char *volumes = rootfs_volumes_dir(launch->id);
+	int r = binds_complete(launch, root, volumes, e);
+	r = r < 0 ? r : spec_build(launch, root, config, e);
 	return r < 0 ? r : json_save(AT_FDCWD, path, config, FILE_IN_PLACE, e);
 }
 

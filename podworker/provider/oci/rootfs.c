@@ -12,6 +12,12 @@ static char *scratch_path(const char *id)
 	return xasprintf("%s/containers/%s", op_state_dir(), id ? id : "");
 }
 
+char *rootfs_volumes_dir(const char *id)
+{
+	auto_free char *scratch = scratch_path(id);
+	return xasprintf("%s/volumes", scratch);
+}
+
 static char *mount_point(const char *id)
 {
 	auto_free char *dir = path_instance_dir(id);

@@ -13,5 +13,8 @@
 /* Returns a descriptor of the root, or -errno. Changes the working directory. */
 int rootfs_mount(const char *id, json *image, struct err *e);
 
+/* Where the copies of its image's volumes belong, so that they go with it; to free. */
+char *rootfs_volumes_dir(const char *id);
+
 /* Unmount and remove one; with NULL, remove what all have written. */
 int rootfs_remove(const char *id, struct err *e);

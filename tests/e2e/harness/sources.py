@@ -5,6 +5,13 @@ from demo.api import Api, Object
 from .pods import Pods
 
 
+def create(client: Api, pods: Pods, kind: str, name: str, **fields: object) -> str:
+    """Makes any object in the test's namespace, and returns its path. `kind` is a plural."""
+    path = f"/api/v1/namespaces/{pods.namespace}/{kind}"
+    client.create(path, {"metadata": {"name": name}, **fields})
+    return f"{path}/{name}"
+
+
 class Source:
     """`kind` is "configMap" or "secret". It does not exist until put()."""
 
