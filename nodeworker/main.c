@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/map.h"
+#include "nodeworker/admission.h"
 #include "nodeworker/image/images.h"
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
@@ -38,6 +39,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 {
 	if (m->type == MSG_IMAGE_WANT)
 		images_want(peer, m);
+	else if (m->type == MSG_CLAIM)
+		admission_claim(peer, m);
 }
 
 static void on_down(struct peer *peer)
@@ -45,6 +48,7 @@ static void on_down(struct peer *peer)
 	auto_free char *key = key_of(peer);
 	map_take(&workers, key);
 	images_forget(peer);
+	admission_forget(peer);
 }
 
 int main(int argc, char **argv)
@@ -59,5 +63,6 @@ int main(int argc, char **argv)
 	writes_node_event(false, "Starting", "Starting podvisor " PODVISOR_VERSION);
 	report_start(on_info);
 	register_start();
+	admission_start();
 	return loop_run();
 }

@@ -41,7 +41,7 @@ static struct {
 	loop_fn *on_info;
 	struct loop_timer timer;
 	bool bound;
-	json *info, *node_info;
+	json *info, *extended, *node_info;
 	struct err unready;
 	char *sent;
 	int64_t heartbeat_s, heartbeat_ms;
@@ -106,7 +106,9 @@ json *report_status(void)
 {
 	json *status = json_new_object();
 	json_share(status, "capacity", json_key(report.info, "allocatable"));
-	json_share(status, "allocatable", json_key(report.info, "allocatable"));
+	json *allocatable = json_put(status, "allocatable", json_copy(json_key(report.info, "allocatable")));
+	json_each_key(report.extended, resource)
+		json_put(allocatable, resource.key, json_object_get(resource.value));
 	json_share(status, "nodeInfo", report.node_info);
 	json_put_int(json_put_object(json_put_object(status, "daemonEndpoints"), "kubeletEndpoint"), "Port",
 		     settings.port);
@@ -155,6 +157,14 @@ static void on_timer(void *unused)
 void report_refresh(void *unused)
 {
 	loop_timer_in(&report.timer, 0, on_timer, unused);
+}
+
+void report_extend(json *resources)
+{
+	if (json_count(resources) + json_count(report.extended) &&
+	    !json_object_equal(resources, report.extended))
+		report_refresh(NULL);
+	json_replace(&report.extended, json_object_get(resources));
 }
 
 void report_bind(json *node, const char *path, const char *query)

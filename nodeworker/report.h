@@ -18,6 +18,9 @@ void report_refresh(void *unused);
 /* Publish from now on to this Node, the server's copy; NULL while there is none. */
 void report_bind(json *node, const char *path, const char *query);
 
+/* Add these to the allocatable resources from now on; a null removes one. May be NULL. */
+void report_extend(json *resources);
+
 /* The current status as a new value, and the body of NODE_INFO, borrowed. */
 json *report_status(void);
 json *report_info(void);

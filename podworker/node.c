@@ -7,10 +7,13 @@
 #include "proto/ipc.h"
 
 static json *info;
-static struct map wants; /* the unanswered, by id */
+static json *claim, *verdict; /* the claim until it is answered */
+static struct map wants;      /* the unanswered, by id */
 
 static void on_up(struct peer *peer)
 {
+	if (claim)
+		ipc_send(peer, MSG_CLAIM, op_uid(), claim);
 	map_each(&wants, struct image_want, want)
 		ipc_send(peer, MSG_IMAGE_WANT, want->id, want->request);
 }
@@ -22,6 +25,9 @@ static void on_message(struct peer *peer, const struct msg *m)
 	struct image_want *want = m->type == MSG_IMAGE ? map_get(&wants, m->key) : NULL;
 	if (body && m->type == MSG_NODE_INFO) {
 		json_replace(&info, TAKE(body));
+	} else if (body && claim && m->type == MSG_VERDICT) {
+		json_release(&claim);
+		verdict = TAKE(body);
 	} else if (want && json_flag(body, "pulling", false)) {
 		want->pulling = true;
 	} else if (want && body) {
@@ -45,6 +51,17 @@ json *node_info(void)
 {
 	nodeworker();
 	return info;
+}
+
+json *node_claim(json *pod)
+{
+	if (claim || verdict)
+		return verdict;
+	claim = json_new_object();
+	json_share(claim, "pod", pod);
+	if (peer_is_up(nodeworker()))
+		ipc_send(nodeworker(), MSG_CLAIM, op_uid(), claim);
+	return NULL;
 }
 
 void node_want_image(struct image_want *want, json *request)

@@ -8,6 +8,9 @@
 /* The body of NODE_INFO, borrowed; NULL until it has come. */
 json *node_info(void);
 
+/* Claim room for the pod, once. Returns the VERDICT, borrowed; NULL until it has come. */
+json *node_claim(json *pod);
+
 /* A zeroed struct wants nothing. */
 struct image_want {
 	char id[12];

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podworker/entry.h"
 #include "podworker/paths.h"
 #include "podworker/probe/checks.h"
 #include "podworker/provider/provider.h"
@@ -53,6 +54,8 @@ void *pod_create(json *saved)
 		record_recover(&pod->life, status);
 		pod->silent = phase_is_final(pod->life.phase) || op_is_salvaging();
 	}
+	pod->is_judged = saved || json_key(status, "startTime") || pod->life.phase != PHASE_PENDING;
+	pod->is_rejected = pod->torn_down = r == 0 && json_flag(saved, "rejected", false);
 	reconcile_boot(&pod->life);
 	pod->tasks = xcalloc(pod->life.count, sizeof(*pod->tasks));
 	pod->volumes = volumes_new();
@@ -152,6 +155,8 @@ bool pod_save(struct pod *pod)
 	if (pod->silent)
 		return true;
 	auto_json json *record = record_save(&pod->life);
+	if (pod->is_rejected)
+		json_put_bool(record, "rejected", true);
 	int64_t milestones = count_milestones(&pod->life);
 	struct err e;
 	/* A deleted pod does not run again anyway. */
@@ -178,7 +183,8 @@ json *pod_status(void *data)
 		return status_salvaged(last, clock_wall_s());
 	if (pod->silent)
 		return NULL;
-	json *status = status_build(&pod->life, op_manifest(), clock_wall_s());
+	json *status = pod->is_rejected ? entry_rejected_status(&pod->life)
+					: status_build(&pod->life, op_manifest(), clock_wall_s());
 	pod_save(pod);
 	return status;
 }

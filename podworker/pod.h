@@ -30,8 +30,9 @@ struct pod {
 	struct volumes *volumes;
 	struct job sandbox_job, teardown_job, files_job;
 
-	bool silent;    /* it had ended before we knew it, so its status is not ours */
-	bool torn_down; /* its sandbox is known to be gone, leftovers and all */
+	bool is_judged, is_rejected; /* see entry.h; the second is saved beside the life */
+	bool silent;                 /* it had ended before we knew it, so its status is not ours */
+	bool torn_down;              /* its sandbox is known to be gone, leftovers and all */
 	bool has_volumes;
 	int64_t conclude_at_ms, kill_strays_at_ms;
 	int64_t milestones; /* as last synced; see pod_save() */

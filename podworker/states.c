@@ -5,6 +5,7 @@
 #include "podworker/anchor.h"
 #include "podworker/containers.h"
 #include "podworker/describe.h"
+#include "podworker/entry.h"
 #include "podworker/env.h"
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
@@ -255,7 +256,7 @@ static int on_register(void *data, struct err *e)
 	if (json_count(ips))
 		json_replace(&pod->life.host_ips, json_object_get(ips));
 	/* A pod that runs already does not need the nodeworker to go on. */
-	return pod->life.host_ips || node_info() ? 0 : OP_WAIT;
+	return entry_is_decided(pod) && (pod->life.host_ips || node_info()) ? 0 : OP_WAIT;
 }
 
 static int on_deregister(void *data, struct err *e)

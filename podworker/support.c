@@ -146,17 +146,6 @@ static void check_text(struct support *s, json *spec)
 	}
 }
 
-/* The scheduler has seen to these, unless the pod was created with its node's name. */
-static void check_placement(struct support *s, json *pod)
-{
-	static const char *const fields[] = { "nodeSelector", "affinity.nodeAffinity" };
-	if (json_find(json_at(pod, "status.conditions"), "type", "PodScheduled"))
-		return;
-	for (size_t i = 0; i < COUNT(fields); i++)
-		if (json_at(json_key(pod, "spec"), fields[i]))
-			name_field(&s->ignored, "spec", fields[i]);
-}
-
 struct support support_check(json *pod)
 {
 	struct support s = { 0 };
@@ -175,7 +164,6 @@ struct support support_check(json *pod)
 		check_volume(&s, volume);
 	check_annotations(&s, pod);
 	check_text(&s, spec);
-	check_placement(&s, pod);
 	return s;
 }
 

@@ -1,10 +1,10 @@
 #include "podworker/fields.h"
 
 const struct rules sandbox_rules = {
-	.honoured = " hostNetwork ",
-	.harmless = " hostUsers=true os={\"name\":\"linux\"} ",
+	.honoured = " hostNetwork os ",
+	.harmless = " hostUsers=true ",
 	.ignorable = " * ",
-	.refused = " hostPID hostIPC shareProcessNamespace hostUsers os resourceClaims ",
+	.refused = " hostPID hostIPC shareProcessNamespace hostUsers resourceClaims ",
 };
 
 const struct rules security_rules = {
