@@ -75,7 +75,7 @@ $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker prober keeper)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker prober keeper pause)
 podvisor_DIRS = supervisor
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -95,6 +95,7 @@ podvisor-prober_DIRS = podworker/prober
 podvisor-prober_BORROWS = podworker/probe/outcome.c
 podvisor-prober_LIBS = $(IPC_LIBS) -lcurl
 podvisor-keeper_DIRS = podworker/keeper
+podvisor-pause_DIRS = podworker/pause
 
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
 NNG_ARCHIVE = $(filter %.a,$(NNG_LIBS))
@@ -129,6 +130,12 @@ link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ 
 $(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(OUT)/obj/common.a $(NNG_ARCHIVE)
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
+
+# It runs in a container that has no library, which rules out the sanitizers too.
+$(OUT)/bin/podvisor-pause: podworker/pause/main.c Makefile
+	@echo "Linking $@"
+	$(if $(V),,@)mkdir -p $(@D) && $(CC) $(CPPFLAGS) $(CFLAGS) $(filter-out -fsanitize=%,$(PROJECT_CFLAGS)) \
+		$(LDFLAGS) -static -Wl,--gc-sections -o $@ $<
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a $(NNG_ARCHIVE)
 	$(link) $(IPC_LIBS) $(API_LIBS) -larchive -lcmocka

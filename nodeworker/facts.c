@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "kube/amounts.h"
+#include "kube/hugepages.h"
 #include "kube/platform.h"
 #include "proto/settings.h"
 
@@ -45,7 +47,22 @@ json *facts_capacity(void)
 	if (statvfs(settings.state_dir, &disk) == 0)
 		json_put_format(capacity, "ephemeral-storage", "%lluKi",
 				(unsigned long long)disk.f_blocks * disk.f_frsize / 1024);
+	auto_json json *pools = hugepages_pools(HUGEPAGES_DIR);
+	json_each(pools, pool)
+		json_put_format(capacity, json_str(pool, "resource"), "%lld%s",
+				(long long)json_int(pool, "bytes", 0) / 1024,
+				json_int(pool, "bytes", 0) ? "Ki" : "");
 	return capacity;
+}
+
+json *facts_allocatable(json *capacity)
+{
+	json *allocatable = json_copy(capacity);
+	int64_t bytes = amounts_in(capacity, "memory");
+	json_each_key(capacity, resource)
+		bytes -= text_starts(resource.key, "hugepages-") ? amounts_in(capacity, resource.key) : 0;
+	json_put_format(allocatable, "memory", "%lldKi", bytes > 0 ? (long long)bytes / 1024 : 0);
+	return allocatable;
 }
 
 struct facts_headroom facts_headroom(void)
@@ -134,15 +151,19 @@ static bool global_address(const struct ifaddrs *entry, int family, char text[IN
 
 json *facts_addresses(void)
 {
-	if (json_count(settings.node_ips))
-		return json_copy(settings.node_ips);
 	json *found = json_new_array();
+	json_each(settings.node_ips, ip)
+		if (!json_str_is(ip, "", "::") && !json_str_is(ip, "", "0.0.0.0"))
+			json_push(found, json_object_get(ip));
+	if (json_count(found))
+		return found;
+	bool prefers_ipv6 = json_str_is(json_item(settings.node_ips, 0), "", "::");
 	struct ifaddrs *all = NULL;
 	if (getifaddrs(&all) < 0)
 		return found;
-	/* IPv4 before IPv6; and on a network without a gateway, any interface. */
+	/* The preferred family before the other; and on a network without a gateway, any interface. */
 	for (int pass = 0; pass < 4; pass++) {
-		int family = pass % 2 ? AF_INET6 : AF_INET;
+		int family = pass % 2 != prefers_ipv6 ? AF_INET6 : AF_INET;
 		char text[INET6_ADDRSTRLEN];
 		for (const struct ifaddrs *entry = all; entry && !json_count(found); entry = entry->ifa_next)
 			if (global_address(entry, family, text) &&

@@ -6,9 +6,14 @@
 #include "base/json.h"
 
 json *facts_capacity(void);
+/* All of it, but for the memory that is set aside as huge pages. */
+json *facts_allocatable(json *capacity);
 json *facts_node_info(void);
 
-/* The configured addresses, else that of the interface with the default route. Empty if there is none yet. */
+/*
+ * The configured addresses, else that of the interface with the default route: IPv4
+ * before IPv6, unless "::" is configured. Empty if there is none yet.
+ */
 json *facts_addresses(void);
 
 /* What the machine has left; -1 where it cannot be told. */

@@ -86,6 +86,7 @@ static void reconcile(void *unused)
 		return;
 	auto_json json *node = feed_parse(map_first(feed_objects(self.feed)));
 	adopt(node);
+	report_pod_cidrs(json_at(node, "spec.podCIDRs"));
 	if (self.request.message || loop_timer_running(&self.retry))
 		return;
 	if (!node && settings.register_node)
@@ -113,8 +114,8 @@ static void on_feed(void *unused)
 
 static void on_changed(void *arg, const struct feed_object *object)
 {
-	if (!self.labelled || !text_equal(object->uid, self.uid))
-		on_feed(arg);
+	(void)object;
+	on_feed(arg);
 }
 
 static void on_gone(void *arg, const char *uid)

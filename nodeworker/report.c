@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/mount.h"
 #include "base/text.h"
 #include "kube/cni_config.h"
 #include "nodeworker/facts.h"
@@ -41,7 +42,7 @@ static struct {
 	loop_fn *on_info;
 	struct loop_timer timer;
 	bool bound;
-	json *info, *extended, *node_info;
+	json *info, *capacity, *extended, *pod_cidrs, *node_info;
 	struct err unready;
 	char *sent;
 	int64_t heartbeat_s, heartbeat_ms;
@@ -87,7 +88,9 @@ static void measure(void)
 		err_msg(&report.unready, -ENOENT, "this machine has no address; give --node-ip");
 	set_condition(READY, network && json_count(ips));
 
-	json_put(info, "allocatable", facts_capacity());
+	json_replace(&report.capacity, facts_capacity());
+	json_put(info, "allocatable", facts_allocatable(report.capacity));
+	json_share(info, "podCIDRs", report.pod_cidrs);
 	json_put_bool(info, "networkReady", network);
 	if (!json_object_equal(info, report.info)) {
 		json_replace(&report.info, TAKE(info));
@@ -102,16 +105,28 @@ static void push_address(json *addresses, const char *type, const char *address)
 	json_put_str(entry, "address", address);
 }
 
+/* The default runtime handler has no name. */
+static void put_features(json *status)
+{
+	json *handler = json_push(json_put_array(status, "runtimeHandlers"), json_new_object());
+	json_put_str(handler, "name", "");
+	json *features = json_put_object(handler, "features");
+	json_put_bool(features, "recursiveReadOnlyMounts", mount_has_recursive_read_only());
+	json_put_bool(features, "userNamespaces", false);
+	json_put_bool(json_put_object(status, "features"), "supplementalGroupsPolicy", true);
+}
+
 json *report_status(void)
 {
 	json *status = json_new_object();
-	json_share(status, "capacity", json_key(report.info, "allocatable"));
+	json_share(status, "capacity", report.capacity);
 	json *allocatable = json_put(status, "allocatable", json_copy(json_key(report.info, "allocatable")));
 	json_each_key(report.extended, resource)
 		json_put(allocatable, resource.key, json_object_get(resource.value));
 	json_share(status, "nodeInfo", report.node_info);
 	json_put_int(json_put_object(json_put_object(status, "daemonEndpoints"), "kubeletEndpoint"), "Port",
 		     settings.port);
+	put_features(status);
 	auto_json json *images = images_list();
 	json_put(status, "images", json_count(images) ? TAKE(images) : NULL);
 
@@ -182,6 +197,13 @@ void report_bind(json *node, const char *path, const char *query)
 	writes_bind(json_str(node, "metadata.uid"), path, query, NULL, NULL);
 	str_set(&report.sent, NULL);
 	report_refresh(NULL);
+}
+
+void report_pod_cidrs(json *cidrs)
+{
+	if (!json_object_equal(cidrs, report.pod_cidrs))
+		report_refresh(NULL);
+	json_replace(&report.pod_cidrs, json_object_get(cidrs));
 }
 
 json *report_info(void)

@@ -21,6 +21,9 @@ void report_bind(json *node, const char *path, const char *query);
 /* Add these to the allocatable resources from now on; a null removes one. May be NULL. */
 void report_extend(json *resources);
 
+/* The Node's spec.podCIDRs, or NULL, for the workers to know. */
+void report_pod_cidrs(json *cidrs);
+
 /* The current status as a new value, and the body of NODE_INFO, borrowed. */
 json *report_status(void);
 json *report_info(void);

@@ -57,18 +57,18 @@ static int run_sandbox_down(json *input, json *output, struct err *e)
 
 static int run_sandbox_up(json *input, json *output, struct err *e)
 {
-	json *pod = json_key(input, "pod"), *ips = json_put_array(output, "ips");
+	json *pod = json_key(input, "pod");
 	auto_free char *marker = path_sandbox_marker();
 	auto_free char *hostname = NULL;
 	int r = remove_sandbox(pod, false, e);
 	r = r < 0 ? r : netfiles_hostname(pod, &hostname, e);
-	r = r < 0 ? r : provider_of(pod)->sandbox_up(pod, hostname, ips, e);
-	if (r < 0)
-		return r;
-	if (json_flag(pod, "spec.hostNetwork", false))
-		json_each(json_key(input, "hostIPs"), ip)
-			json_push(ips, json_object_get(ip));
-	r = netfiles_write(pod, hostname, ips, e);
+	struct sandbox_order order = { .pod = pod,
+				       .node = json_key(input, "node"),
+				       .hostname = hostname,
+				       .ips = json_put_array(output, "ips"),
+				       .warnings = json_put_array(output, "warnings") };
+	r = r < 0 ? r : provider_of(pod)->sandbox_up(&order, e);
+	r = r < 0 ? r : netfiles_write(&order, json_key(input, "hostIPs"), e);
 	return r < 0 ? r : file_write(AT_FDCWD, marker, NULL, 0, 0600, FILE_IN_PLACE, e);
 }
 

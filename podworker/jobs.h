@@ -7,7 +7,7 @@
 
 #include "operator/job.h"
 
-/* {hostIPs} -> {ips}. Clears away whatever an earlier try or boot left. */
+/* {hostIPs, node} -> {ips, warnings}. Clears away whatever an earlier try or boot left. */
 extern const struct job_def job_sandbox_up;
 
 /* Kills and removes every instance, then the sandbox. */

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
 #include "podworker/paths.h"
-#include "podworker/provider/provider.h"
 #include "podworker/resolver.h"
 #include "proto/settings.h"
 
@@ -95,21 +95,48 @@ static int write_file(const char *name, const struct buf *content, struct err *e
 	return file_write(AT_FDCWD, path, content->data, content->len, 0644, FILE_IN_PLACE, e);
 }
 
-int netfiles_write(json *pod, const char *hostname, json *ips, struct err *e)
+static bool is_ipv6(json *address)
 {
-	auto_free char *dir = path_pod_dir();
-	auto_buf struct buf name = { 0 };
-	auto_buf struct buf hosts = { 0 };
+	return strchr(json_str_or(address, "", ""), ':');
+}
+
+static void settle_addresses(json *pod, json *host_ips, json *ips)
+{
+	if (json_flag(pod, "spec.hostNetwork", false)) {
+		json_each(host_ips, ip)
+			json_push(ips, json_object_get(ip));
+	} else if (json_count(ips) > 1 && is_ipv6(json_item(ips, 0)) != is_ipv6(json_item(host_ips, 0))) {
+		json_push(ips, json_object_get(json_item(ips, 0)));
+		json_object_array_del_idx(ips, 0, 1);
+	}
+}
+
+static int make_resolver(struct buf *out, const struct sandbox_order *order, json *host_ips, struct err *e)
+{
 	auto_buf struct buf inherited = { 0 };
-	auto_buf struct buf resolver = { 0 };
 	int r = *settings.resolv_conf
 			? file_read(AT_FDCWD, settings.resolv_conf, HOST_FILE_MAX, &inherited, e)
 			: 0;
 	if (r < 0 && r != -ENOENT)
 		return r;
-	resolver_compose(pod, buf_str(&inherited), settings.cluster_dns, settings.cluster_domain, &resolver);
-	buf_printf(&name, "%s\n", hostname);
-	r = make_hosts(&hosts, pod, ips, e);
+	struct resolver_node node = { .inherited = *settings.resolv_conf ? buf_str(&inherited) : NULL,
+				      .cluster_dns = settings.cluster_dns,
+				      .cluster_domain = settings.cluster_domain,
+				      .is_ipv6 = is_ipv6(json_item(host_ips, 0)) };
+	resolver_compose(order->pod, &node, out, order->warnings);
+	return 0;
+}
+
+int netfiles_write(const struct sandbox_order *order, json *host_ips, struct err *e)
+{
+	auto_free char *dir = path_pod_dir();
+	auto_buf struct buf name = { 0 };
+	auto_buf struct buf hosts = { 0 };
+	auto_buf struct buf resolver = { 0 };
+	settle_addresses(order->pod, host_ips, order->ips);
+	buf_printf(&name, "%s\n", order->hostname);
+	int r = make_resolver(&resolver, order, host_ips, e);
+	r = r < 0 ? r : make_hosts(&hosts, order->pod, order->ips, e);
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dir, 0750, e);
 	r = r < 0 ? r : write_file("hostname", &name, e);
 	r = r < 0 ? r : write_file("hosts", &hosts, e);
@@ -123,6 +150,6 @@ void netfiles_add_mounts(json *container, json *mounts)
 	for (size_t i = 0; i < COUNT(names); i++) {
 		auto_free char *source = file_path(names[i]);
 		auto_free char *target = xasprintf("/etc/%s", names[i]);
-		provider_add_mount(mounts, source, target, read_only);
+		provider_add_mount(mounts, source, target, read_only && !text_equal(names[i], "hosts"));
 	}
 }

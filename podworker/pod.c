@@ -31,8 +31,8 @@ static void reconcile_boot(struct life *life)
 		life->start_ms = clock_ms() - SECONDS(age_s > 0 ? age_s : 0);
 		str_set(&life->boot_id, boot_id);
 	}
-	if (same_boot && (!life->has_sandbox ||
-			  (file_exists(AT_FDCWD, marker) && provider_of(op_manifest())->sandbox_is_up())))
+	if (same_boot && (!life->has_sandbox || (file_exists(AT_FDCWD, marker) &&
+						 provider_of(op_manifest())->sandbox_is_up(op_manifest()))))
 		return;
 	if (life->has_sandbox && !life->ending)
 		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");

@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "podworker/provider/provider.h"
 
 #define SERVERS_MAX 3
 #define SEARCHES_MAX 32
+#define SEARCH_LINE_MAX 2048
+#define DOMAIN_MAX 253
 #define BLANKS " \t\r"
 
 /* Each is an object used as an ordered set; an option's value is its whole text. */
@@ -15,7 +18,8 @@ struct resolver {
 
 static void add_word(json *set, const char *word)
 {
-	if (word && *word && !text_equal(word, "."))
+	/* No server has checked the words of a static pod. */
+	if (word && *word && !strpbrk(word, BLANKS "\n"))
 		json_put_str(set, word, word);
 }
 
@@ -80,34 +84,86 @@ static void put_config(struct resolver *r, json *config)
 	}
 }
 
-static void print_set(struct buf *out, json *set, size_t most, const char *opening, const char *separator)
+/* The first of a set's words that fit, between spaces. */
+static char *join(json *set, size_t most_words, size_t most_bytes, bool *all_fit)
 {
+	struct buf line = { 0 };
 	size_t count = 0;
-	json_each_key(set, entry)
-		if (count < most)
-			buf_printf(out, "%s%s", count++ ? separator : opening,
-				   json_str_or(entry.value, "", ""));
-	buf_puts(out, count ? "\n" : "");
+	json_each_key(set, entry) {
+		const char *word = json_str_or(entry.value, "", "");
+		if (count == most_words || line.len + !!count + strlen(word) > most_bytes)
+			break;
+		buf_printf(&line, "%s%s", count++ ? " " : "", word);
+	}
+	*all_fit &= count == json_count(set);
+	return buf_take(&line);
 }
 
-void resolver_compose(json *pod, const char *inherited, json *cluster_dns, const char *cluster_domain,
-		      struct buf *out)
+static void print_searches(struct buf *out, json *searches, json *warnings)
+{
+	bool all_fit = true;
+	json_each_key(searches, search) {
+		if (strlen(search.key) - text_ends(search.key, ".") > DOMAIN_MAX) {
+			all_fit = false;
+			json_object_object_del(searches, search.key);
+		}
+	}
+	auto_free char *line = join(searches, SEARCHES_MAX, SEARCH_LINE_MAX, &all_fit);
+	if (*line)
+		buf_printf(out, "search %s\n", line);
+	if (!all_fit)
+		provider_warn(warnings, "DNSConfigForming",
+			      "Too many or too long search domains; only these apply: %s", line);
+}
+
+static void print_servers(struct buf *out, json *servers, json *warnings)
+{
+	bool all_fit = true;
+	auto_free char *line = join(servers, SERVERS_MAX, SIZE_MAX, &all_fit);
+	if (!all_fit)
+		provider_warn(warnings, "DNSConfigForming", "Too many nameservers; only these apply: %s",
+			      line);
+	for (char *rest = *line ? line : NULL, *server; (server = strsep(&rest, " "));)
+		buf_printf(out, "nameserver %s\n", server);
+}
+
+static void put_policy(struct resolver *r, json *pod, const struct resolver_node *node, json *warnings)
 {
 	const char *policy = json_str_or(pod, "spec.dnsPolicy", "ClusterFirst");
-	struct resolver r = { json_new_object(), json_new_object(), json_new_object() };
-	auto_free char *text = xstrdup(text_equal(policy, "None") ? "" : inherited);
+	if (text_equal(policy, "None"))
+		return;
+	auto_free char *text = xstrdup(node->inherited ? node->inherited : "");
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		parse_line(&r, line);
+		parse_line(r, line);
 	bool cluster_first =
 		text_equal(policy, "ClusterFirstWithHostNet") ||
 		(text_equal(policy, "ClusterFirst") && !json_flag(pod, "spec.hostNetwork", false));
-	if (cluster_first && json_count(cluster_dns))
-		put_cluster_first(&r, pod, cluster_dns, cluster_domain);
+	if (cluster_first && json_count(node->cluster_dns)) {
+		put_cluster_first(r, pod, node->cluster_dns, node->cluster_domain);
+		return;
+	}
+	if (cluster_first)
+		provider_warn(
+			warnings, "MissingClusterDNS",
+			"The node has no clusterDNS, so the pod gets the DNS policy \"Default\" instead of \"%s\"",
+			policy);
+	if (!node->inherited) { /* what a resolver does without a file */
+		add_word(r->servers, node->is_ipv6 ? "::1" : "127.0.0.1");
+		add_word(r->searches, ".");
+	}
+}
+
+void resolver_compose(json *pod, const struct resolver_node *node, struct buf *out, json *warnings)
+{
+	struct resolver r = { json_new_object(), json_new_object(), json_new_object() };
+	put_policy(&r, pod, node, warnings);
 	put_config(&r, json_at(pod, "spec.dnsConfig"));
 
-	print_set(out, r.searches, SEARCHES_MAX, "search ", " ");
-	print_set(out, r.servers, SERVERS_MAX, "nameserver ", "\nnameserver ");
-	print_set(out, r.options, SIZE_MAX, "options ", " ");
+	print_searches(out, r.searches, warnings);
+	print_servers(out, r.servers, warnings);
+	auto_free char *options = join(r.options, SIZE_MAX, SIZE_MAX, &(bool){ true });
+	if (*options)
+		buf_printf(out, "options %s\n", options);
 	json_release(&r.servers);
 	json_release(&r.searches);
 	json_release(&r.options);

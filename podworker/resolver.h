@@ -5,6 +5,15 @@
 
 #include "base/json.h"
 
-/* Append it to out. `inherited` is the node's own file. Keeps 3 servers and 32 search domains at most. */
-void resolver_compose(json *pod, const char *inherited, json *cluster_dns, const char *cluster_domain,
-		      struct buf *out);
+struct resolver_node {
+	const char *inherited; /* the node's own file; NULL if it is to pass on none */
+	json *cluster_dns;
+	const char *cluster_domain;
+	bool is_ipv6;
+};
+
+/*
+ * Append it to out. It keeps 3 servers and 32 search domains at most, the domains in 2,048
+ * characters. What it leaves out or cannot do goes into `warnings`; see provider_warn().
+ */
+void resolver_compose(json *pod, const struct resolver_node *node, struct buf *out, json *warnings);

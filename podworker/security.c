@@ -51,13 +51,12 @@ bool security_is_privileged(json *container)
 	return json_flag(container, "securityContext.privileged", false);
 }
 
-bool security_node_has_apparmor(void)
+char *security_apparmor_parser(void)
 {
 	auto_free char *enabled = file_first_line("/sys/module/apparmor/parameters/enabled");
 	if (!text_equal(enabled, "Y") || !file_exists(AT_FDCWD, "/sys/kernel/security/apparmor"))
-		return false;
-	auto_free char *parser = child_find("apparmor_parser", CHILD_SYSTEM_PATH);
-	return parser;
+		return NULL;
+	return child_find("apparmor_parser", CHILD_SYSTEM_PATH);
 }
 
 static bool needs_apparmor(json *pod)
@@ -74,7 +73,10 @@ const char *security_rejection(json *pod, struct err *e)
 {
 	if (sysctls_check(pod, settings.allowed_unsafe_sysctls, e) < 0)
 		return "SysctlForbidden";
-	if (!needs_apparmor(pod) || security_node_has_apparmor())
+	if (!needs_apparmor(pod))
+		return NULL;
+	auto_free char *parser = security_apparmor_parser();
+	if (parser)
 		return NULL;
 	err_msg(e, -ENOTSUP, "Cannot enforce AppArmor: AppArmor is not enabled on the host");
 	return "AppArmor";

@@ -21,8 +21,8 @@ struct security_profile security_apparmor(json *pod, json *container);
 
 bool security_is_privileged(json *container);
 
-/* Whether the kernel enforces AppArmor and the node has its parser. */
-bool security_node_has_apparmor(void);
+/* The path of apparmor_parser, to free; NULL if it is missing or the kernel does not enforce AppArmor. */
+char *security_apparmor_parser(void);
 
 /* Why the node must reject this pod: a reason, with its message in e. NULL if it need not. */
 const char *security_rejection(json *pod, struct err *e);

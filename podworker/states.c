@@ -10,6 +10,7 @@
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
+#include "podworker/provider/provider.h"
 #include "podworker/status.h"
 #include "podworker/volume/volumes.h"
 
@@ -77,17 +78,44 @@ static void tend_sandbox(struct pod *pod)
 	if (r == 0) {
 		pod->life.has_sandbox = true;
 		json_replace(&pod->life.pod_ips, json_object_get(json_key(pod->sandbox_job.output, "ips")));
+		json_each(json_key(pod->sandbox_job.output, "warnings"), warning)
+			op_event(true, NULL, json_str(warning, "reason"), "%s", json_str(warning, "message"));
 	}
 	if (!pod->life.has_sandbox && network_is_ready(pod) && job_may_start(&pod->sandbox_job)) {
 		json *input = jobs_input();
 		json_share(input, "hostIPs", pod->life.host_ips);
+		json_share(input, "node", node_info());
 		job_start(&pod->sandbox_job, &job_sandbox_up, input);
 	}
+}
+
+static bool abandon_jobs(struct pod *pod)
+{
+	bool idle = volumes_abandon(pod->volumes);
+	life_each(&pod->life, c)
+	{
+		idle &= job_abandon(&pod_task(pod, c)->preparation);
+		idle &= job_abandon(&pod_task(pod, c)->removal);
+	}
+	return job_abandon(&pod->sandbox_job) && idle;
+}
+
+/* A shared PID namespace ends with its process 1, and so do the containers, which is what wakes us. */
+static bool has_lost_sandbox(const struct pod *pod)
+{
+	return pod->life.has_sandbox && json_flag(op_manifest(), "spec.shareProcessNamespace", false) &&
+	       !provider_of(op_manifest())->sandbox_is_up(op_manifest());
 }
 
 /* What every state does between the first pull and the end. True if the pod is to stop. */
 static bool tend(struct pod *pod)
 {
+	if (has_lost_sandbox(pod)) {
+		if (!abandon_jobs(pod))
+			return false;
+		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");
+		life_sandbox_lost(&pod->life, clock_ms());
+	}
 	if (should_stop(&pod->life))
 		return true;
 	tend_volumes(pod);
@@ -163,17 +191,6 @@ static int step_running(void *data, struct err *e)
 {
 	(void)e;
 	return tend(data) ? stop(data) : OP_WAIT;
-}
-
-static bool abandon_jobs(struct pod *pod)
-{
-	bool idle = volumes_abandon(pod->volumes);
-	life_each(&pod->life, c)
-	{
-		idle &= job_abandon(&pod_task(pod, c)->preparation);
-		idle &= job_abandon(&pod_task(pod, c)->removal);
-	}
-	return job_abandon(&pod->sandbox_job) && idle;
 }
 
 /* Returns whether the sandbox and all in it are gone. It is tried without limit. */

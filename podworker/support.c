@@ -115,15 +115,6 @@ static void check_volume(struct support *s, json *volume)
 		check(s, &projection_rules, sources_path, source, "");
 }
 
-/* Before the field existed, AppArmor profiles were asked for by annotation. */
-static void check_annotations(struct support *s, json *pod)
-{
-	json_each_key(json_at(pod, "metadata.annotations"), annotation)
-		if (text_starts(annotation.key, "container.apparmor.security.beta.kubernetes.io/") &&
-		    !json_str_is(annotation.value, "", "unconfined"))
-			name_field(&s->refused, "metadata.annotations", annotation.key);
-}
-
 /* C would cut such a string short, and so run another command or mount another path than was admitted. */
 static bool holds_nul(json *value)
 {
@@ -162,7 +153,6 @@ struct support support_check(json *pod)
 		check_container(&s, "containers", container);
 	json_each(json_key(spec, "volumes"), volume)
 		check_volume(&s, volume);
-	check_annotations(&s, pod);
 	check_text(&s, spec);
 	return s;
 }

@@ -17,7 +17,7 @@
 	X(TEXT, kubeconfig)          /* empty: standalone, without an API server */ \
 	X(TEXT, static_pod_path)     /* may be empty */ \
 	X(TEXT, node_name) \
-	X(JSON, node_ips)            /* at most one of each family, the primary first; none: find one */ \
+	X(JSON, node_ips)            /* at most one of each family, the primary first; none or "::": find one */ \
 	X(JSON, node_labels)         /* an object */ \
 	X(JSON, node_taints)         /* as in a Node's spec */ \
 	X(TEXT, provider_id)         /* may be empty */ \

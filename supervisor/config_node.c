@@ -53,13 +53,13 @@ static bool is_ipv6(json *address)
 	return strchr(json_str_or(address, "", ""), ':');
 }
 
-/* To kubelet, 0.0.0.0 and :: mean "find one". */
+/* To kubelet, 0.0.0.0 and :: mean "find one". The second is kept, for it asks for IPv6. */
 static int add_node_ip(const struct value_input *in, json *list, struct err *e)
 {
 	auto_json json *parsed = json_new_array();
 	int r = add_address(in, parsed, e);
 	json *address = json_item(parsed, 0);
-	if (r < 0 || json_str_is(address, "", "0.0.0.0") || json_str_is(address, "", "::"))
+	if (r < 0 || json_str_is(address, "", "0.0.0.0"))
 		return r;
 	json_each(list, earlier)
 		if (is_ipv6(earlier) == is_ipv6(address))

@@ -68,3 +68,11 @@ int cni_config_load(const char *dir, const char *bin_dirs, json **out, struct er
 	}
 	return r;
 }
+
+bool cni_config_declares(json *network, const char *capability)
+{
+	json_each(json_key(network, "plugins"), plugin)
+		if (json_flag(json_key(json_key(plugin, "capabilities"), capability), "", false))
+			return true;
+	return false;
+}

@@ -44,3 +44,14 @@ json *provider_add_mount(json *mounts, const char *source, const char *target, b
 	json_put_bool(mount, "readOnly", read_only);
 	return mount;
 }
+
+void provider_warn(json *warnings, const char *reason, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	auto_free char *message = xvasprintf(format, args);
+	va_end(args);
+	json *warning = json_push(warnings, json_new_object());
+	json_put_str(warning, "reason", reason);
+	json_put_str(warning, "message", message);
+}

@@ -26,11 +26,22 @@ struct launch {
 	json *facts;   /* stopSignal, user, unenforced; see jobs.h */
 };
 
+/* A pod's sandbox, to make. */
+struct sandbox_order {
+	json *pod;
+	json *node; /* the body of NODE_INFO, or NULL */
+	const char *hostname;
+
+	/* For the provider to add to. */
+	json *ips;      /* one of each family at most */
+	json *warnings; /* see provider_warn() */
+};
+
 struct provider {
 	const char *name;
 
-	/* Make what the pod's containers share, and add its addresses to `ips`. */
-	int (*sandbox_up)(json *pod, const char *hostname, json *ips, struct err *e);
+	/* Make what the pod's containers share. */
+	int (*sandbox_up)(const struct sandbox_order *order, struct err *e);
 	/* Kill what still runs, and undo all, also of an earlier boot. */
 	int (*sandbox_down)(json *pod, bool for_good, struct err *e); /* else sandbox_up follows */
 
@@ -43,12 +54,13 @@ struct provider {
 	 */
 	pid_t (*exec)(const char *id, json *command, const char *dir, int output_fd, struct err *e);
 
-	/* Whether a sandbox that was made still stands. Its mounts go with the namespace that they were in.
-	 */
-	bool (*sandbox_is_up)(void);
+	/* Whether a sandbox that was made still stands. If it falls, its containers end. */
+	bool (*sandbox_is_up)(json *pod);
 	/* Why the keeper's command failed, to free; or NULL. */
 	char *(*start_error)(const char *id);
 	bool (*was_oom_killed)(json *pod, const char *id);
+	/* Kill what an instance's first process has left behind, without waiting for it. */
+	void (*kill_remains)(json *pod, const char *id);
 };
 
 /* NULL names the default. Returns NULL if there is no such provider. */
@@ -63,3 +75,6 @@ const struct provider *provider_of(json *pod);
  * "rshared"), and the flag `recursiveReadOnly` if mount_has_recursive_read_only().
  */
 json *provider_add_mount(json *mounts, const char *source, const char *target, bool read_only);
+
+/* Add {reason, message} to a job's warnings, which the worker makes Events of. */
+void provider_warn(json *warnings, const char *reason, const char *format, ...) PRINTF(3, 4);

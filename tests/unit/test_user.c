@@ -81,8 +81,9 @@ TEST(any_passwd_file_leaves_a_numeric_user_as_it_is)
 
 TEST(capabilities_are_added_and_dropped_in_order)
 {
-	auto_json json *wanted = literal("{'drop':['ALL','KILL'],'add':['chown','CAP_KILL','NET_RAW']}");
-	auto_json json *misspelt = literal("{'drop':['NETRAW']}");
+	auto_json json *wanted = literal(
+		"{'securityContext':{'capabilities':{'drop':['ALL','KILL'],'add':['chown','CAP_KILL','NET_RAW']}}}");
+	auto_json json *misspelt = literal("{'securityContext':{'capabilities':{'drop':['NETRAW']}}}");
 	auto_json json *names = NULL;
 	struct err e;
 	assert_succeeds(capabilities_resolve(wanted, &names, &e), e);

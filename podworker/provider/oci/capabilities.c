@@ -4,6 +4,8 @@
 #include <strings.h>
 #include <sys/prctl.h>
 
+#include "podworker/security.h"
+
 #define N(name) [CAP_##name] = "CAP_" #name
 #define BIT(name) (UINT64_C(1) << CAP_##name)
 
@@ -46,9 +48,10 @@ static int select_from(json *list, struct selection *out, struct err *e)
 	return 0;
 }
 
-int capabilities_resolve(json *wanted, json **out, struct err *e)
+int capabilities_resolve(json *container, json **out, struct err *e)
 {
-	struct selection add = { 0 }, drop = { 0 };
+	struct selection add = { .all = security_is_privileged(container) }, drop = { 0 };
+	json *wanted = add.all ? NULL : json_at(container, "securityContext.capabilities");
 	int r = select_from(json_key(wanted, "add"), &add, e);
 	r = r < 0 ? r : select_from(json_key(wanted, "drop"), &drop, e);
 	if (r < 0)

@@ -6,8 +6,8 @@
 #include "base/json.h"
 
 /*
- * The default set, changed by a security context's {add, drop} (or NULL), as a
+ * The default set changed by the container's {add, drop}, or all if it is privileged, as a
  * new array of "CAP_" names. One that we lack ourselves cannot be given, and is
  * left out. An unknown name is an error.
  */
-int capabilities_resolve(json *wanted, json **out, struct err *e);
+int capabilities_resolve(json *container, json **out, struct err *e);

@@ -11,7 +11,6 @@
 #include "base/crash.h"
 #include "base/text.h"
 #include "operator/operator.h"
-#include "podworker/amounts.h"
 #include "proto/settings.h"
 
 #define MOUNT "/sys/fs/cgroup"
@@ -42,83 +41,65 @@ bool cgroup_is_v2(void)
 	return statfs(MOUNT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-/* A file of the pod's own cgroup, in the hierarchy that has that controller. */
-static char *knob_path(json *pod, const char *controller, const char *knob)
+char *cgroup_dir(json *pod, const char *controller)
 {
 	auto_free char *group = cgroup_path(pod, NULL);
-	return xasprintf(MOUNT "/%s%s/%s", cgroup_is_v2() ? "." : controller, group, knob);
+	return xasprintf(MOUNT "/%s%s", cgroup_is_v2() ? "." : controller, group);
 }
 
-static bool has_knob(json *pod, const char *controller, const char *v1_knob, const char *v2_knob)
+char *cgroup_knob_path(json *pod, struct knob knob)
 {
-	auto_free char *path = knob_path(pod, controller, cgroup_is_v2() ? v2_knob : v1_knob);
+	auto_free char *dir = cgroup_dir(pod, knob.controller);
+	return xasprintf("%s/%s", dir, cgroup_is_v2() ? knob.v2 : knob.v1);
+}
+
+bool cgroup_has_knob(json *pod, struct knob knob)
+{
+	auto_free char *path = cgroup_knob_path(pod, knob);
 	return file_exists(AT_FDCWD, path);
 }
 
-struct cgroup_powers cgroup_powers(json *pod)
-{
-	return (struct cgroup_powers){
-		.cpu_shares = has_knob(pod, "cpu", "cpu.shares", "cpu.weight"),
-		.cpu_quota = has_knob(pod, "cpu", "cpu.cfs_quota_us", "cpu.max"),
-		.memory = has_knob(pod, "memory", "memory.limit_in_bytes", "memory.max"),
-		.swap = has_knob(pod, "memory", "memory.memsw.limit_in_bytes", "memory.swap.max"),
-	};
-}
-
-int64_t cgroup_shares(int64_t milli_cpu)
-{
-	return milli_cpu < 2 ? 2 : milli_cpu > 256000 ? 262144 : milli_cpu * 1024 / 1000;
-}
-
 /*
- * On v2 each parent must pass a controller down, which one that holds processes
- * cannot. cgroup_powers() tells what came of it.
+ * On v2 each parent must pass a controller down, which one that holds processes cannot. There,
+ * memory is refused, but cpu or pids would be taken, and make every cgroup below unusable.
  */
-static void delegate(const char *path)
+static void delegate(const char *path, const char *const *controllers)
 {
 	for (const char *end = path + strlen(MOUNT); end; end = strchr(end + 1, '/')) {
 		auto_free char *control = xasprintf("%.*s/cgroup.subtree_control", (int)(end - path), path);
 		struct err e;
-		/* There, +cpu would succeed, and make every cgroup below unusable. */
-		if (file_poke(control, "+memory", &e) != -EBUSY)
-			file_poke(control, "+cpu", &e);
+		if (file_poke(control, "+memory", &e) == -EBUSY)
+			continue;
+		for (const char *const *name = controllers; *name; name++) {
+			auto_free char *order = xasprintf("+%s", *name);
+			if (!text_equal(*name, "memory"))
+				file_poke(control, order, &e);
+		}
 	}
 }
 
 static int create_in(json *pod, const char *controller, struct err *e)
 {
 	auto_free char *hierarchy = xasprintf(MOUNT "/%s/cgroup.procs", controller);
-	auto_free char *path = knob_path(pod, controller, "");
+	auto_free char *dir = cgroup_dir(pod, controller);
 	if (!file_exists(AT_FDCWD, hierarchy))
 		return 0;
 	CRASH_STEP("cgroup-create", "pod");
-	int r = file_make_dirs(AT_FDCWD, path, 0755, e);
-	if (r == 0 && cgroup_is_v2())
-		delegate(path);
-	return r;
+	return file_make_dirs(AT_FDCWD, dir, 0755, e);
 }
 
-/* `where` is "." for the pod's cgroup, and ".." for its class's. */
-static int set_shares(json *pod, const char *where, int64_t shares, struct err *e)
+int cgroup_create(json *pod, const char *const *controllers, struct err *e)
 {
-	bool v2 = cgroup_is_v2();
-	auto_free char *knob = xasprintf("%s/%s", where, v2 ? "cpu.weight" : "cpu.shares");
-	auto_free char *path = knob_path(pod, "cpu", knob);
-	auto_free char *value =
-		xasprintf("%lld", (long long)(v2 ? 1 + (shares - 2) * 9999 / 262142 : shares));
-	return file_poke(path, value, e);
-}
-
-int cgroup_create(json *pod, struct err *e)
-{
-	int r = create_in(pod, cgroup_is_v2() ? "." : "cpu", e);
-	if (r == 0 && !cgroup_is_v2())
-		r = create_in(pod, "memory", e);
-	if (r < 0 || !cgroup_powers(pod).cpu_shares)
+	int r = 0;
+	if (!cgroup_is_v2()) {
+		for (; r == 0 && *controllers; controllers++)
+			r = create_in(pod, *controllers, e);
 		return r;
-	r = set_shares(pod, ".", cgroup_shares(amounts_request(pod, "cpu")), e);
-	if (r == 0 && json_str_is(pod, "status.qosClass", "BestEffort"))
-		r = set_shares(pod, "..", cgroup_shares(0), e);
+	}
+	auto_free char *own = cgroup_knob_path(pod, (struct knob){ .v2 = "" });
+	r = create_in(pod, ".", e);
+	if (r == 0)
+		delegate(own, controllers);
 	return r;
 }
 
@@ -147,6 +128,15 @@ static void kill_members(const char *path)
 		if (text_to_int(line, &pid) == 0 && pid > 0)
 			kill((pid_t)pid, SIGKILL);
 	}
+}
+
+/* On v1, every runtime uses the devices controller. */
+void cgroup_kill(json *pod, const char *id)
+{
+	auto_free char *dir = cgroup_dir(pod, "devices");
+	auto_free char *path = xasprintf("%s/%s", dir, id);
+	if (*id)
+		kill_members(path);
 }
 
 /* One try: -EBUSY while something in it lives. */

@@ -14,18 +14,24 @@ char *cgroup_path(json *pod, const char *id);
 
 bool cgroup_is_v2(void);
 
-/* Create the pod's cgroup, weighted by its CPU request. */
-int cgroup_create(json *pod, struct err *e);
+/* Create the pod's cgroup, with as many as the node has of these controllers. The list ends with NULL. */
+int cgroup_create(json *pod, const char *const *controllers, struct err *e);
 
-/* What can be set below the pod's cgroup. */
-struct cgroup_powers {
-	bool cpu_shares, cpu_quota, memory, swap;
+/* A file that controls a cgroup, by its name on v1 and on v2. */
+struct knob {
+	const char *controller, *v1, *v2;
 };
-struct cgroup_powers cgroup_powers(json *pod);
 
-int64_t cgroup_shares(int64_t milli_cpu);
+/* The directory of the pod's cgroup in the hierarchy of that controller, and a file in it; to free. */
+char *cgroup_dir(json *pod, const char *controller);
+char *cgroup_knob_path(json *pod, struct knob knob);
+
+bool cgroup_has_knob(json *pod, struct knob knob);
 
 bool cgroup_saw_oom(json *pod, const char *id);
+
+/* Send SIGKILL to all in an instance's cgroup. On v1, a process that is forking may escape. */
+void cgroup_kill(json *pod, const char *id);
 
 /* Kill all in one instance's cgroup, or with NULL in the pod's, and remove it from every hierarchy. */
 int cgroup_remove(const char *id, struct err *e);

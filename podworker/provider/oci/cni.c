@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "kube/cni_config.h"
 #include "operator/operator.h"
+#include "podworker/provider/oci/cni_wishes.h"
 #include "podworker/provider/oci/leases.h"
 #include "proto/settings.h"
 
@@ -60,38 +61,21 @@ static int run_locked(struct child_plan plan, const char *input, struct buf *out
 	return code;
 }
 
-static json *port_mappings(json *pod)
+static int new_attachment(json *pod, json *node, json **out, struct err *e)
 {
-	static const char *const lists[] = { "spec.initContainers", "spec.containers" };
-	json *mappings = json_new_array();
-	for (size_t i = 0; i < COUNT(lists); i++) {
-		json_each(json_at(pod, lists[i]), container) {
-			json_each(json_key(container, "ports"), port) {
-				if (json_int(port, "hostPort", 0) <= 0)
-					continue;
-				auto_free char *protocol = text_lower(json_str_or(port, "protocol", "TCP"));
-				json *mapping = json_push(mappings, json_new_object());
-				json_share(mapping, "hostPort", json_key(port, "hostPort"));
-				json_share(mapping, "containerPort", json_key(port, "containerPort"));
-				json_put_str(mapping, "protocol", protocol);
-				json_put_str(mapping, "hostIP", json_str_or(port, "hostIP", ""));
-			}
-		}
-	}
-	return mappings;
-}
-
-static int new_attachment(json *pod, json **out, struct err *e)
-{
-	json *network = NULL;
+	auto_json json *network = NULL;
+	auto_json json *wishes = json_new_object();
 	int r = cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, e);
+	r = r < 0 ? r : cni_wishes_of(pod, node, wishes, e);
 	if (r < 0)
 		return r;
 	const char *namespace = json_str(pod, "metadata.namespace"), *name = json_str(pod, "metadata.name");
 	*out = json_new_object();
 	json_put_int(*out, "version", ATTACHMENT_VERSION);
-	json_put(*out, "network", network);
-	json_put(*out, "portMappings", port_mappings(pod));
+	json_share(*out, "network", network);
+	json_each_key(wishes, wish)
+		if (cni_config_declares(network, wish.key))
+			json_share(*out, wish.key, wish.value);
 	json_put_format(
 		*out, "args",
 		"IgnoreUnknown=1;K8S_POD_NAMESPACE=%s;K8S_POD_NAME=%s;K8S_POD_INFRA_CONTAINER_ID=%s;K8S_POD_UID=%s",
@@ -101,12 +85,15 @@ static int new_attachment(json *pod, json **out, struct err *e)
 
 static json *plugin_input(json *attachment, json *plugin)
 {
-	json *input = json_copy(plugin), *mappings = json_key(attachment, "portMappings");
+	json *input = json_copy(plugin);
 	json_share(input, "name", json_at(attachment, "network.name"));
 	json_share(input, "cniVersion", json_at(attachment, "network.cniVersion"));
 	json_share(input, "prevResult", json_key(attachment, "result"));
-	if (json_flag(plugin, "capabilities.portMappings", false) && json_count(mappings))
-		json_share(json_put_object(input, "runtimeConfig"), "portMappings", mappings);
+	json_each_key(json_key(plugin, "capabilities"), capability) {
+		json *wish = json_key(attachment, capability.key);
+		if (wish && json_flag(capability.value, "", false))
+			json_share(json_put_object(input, "runtimeConfig"), capability.key, wish);
+	}
 	return input;
 }
 
@@ -172,12 +159,12 @@ static int take_addresses(json *result, json *ips, struct err *e)
 	return json_count(ips) ? 0 : err_msg(e, -ENOENT, "the CNI plugins gave the pod no address");
 }
 
-int cni_add(json *pod, const char *netns, json *ips, struct err *e)
+int cni_add(json *pod, json *node, const char *netns, json *ips, struct err *e)
 {
 	auto_free char *path = attachment_path();
 	auto_json json *attachment = NULL;
 	auto_free char *released = run_path(RELEASED);
-	int r = new_attachment(pod, &attachment, e);
+	int r = new_attachment(pod, node, &attachment, e);
 	r = r < 0 ? r : file_remove_tree(AT_FDCWD, released, e);
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, op_state_dir(), 0700, e);
 	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
@@ -205,7 +192,7 @@ static int load_attachment(const char *path, bool guess_if_absent, json **out, s
 	int r = json_load(AT_FDCWD, path, &saved, e);
 	if (r == -ENOENT) {
 		if (guess_if_absent) /* a node without a network has leased nothing */
-			new_attachment(NULL, out, e);
+			new_attachment(NULL, NULL, out, e);
 		return 0;
 	}
 	if (r < 0 && r != -EINVAL)
@@ -218,7 +205,7 @@ static int load_attachment(const char *path, bool guess_if_absent, json **out, s
 		return 0;
 	}
 	log_warn("%s is damaged; releasing the address by the node's present CNI configuration", path);
-	return new_attachment(NULL, out, e);
+	return new_attachment(NULL, NULL, out, e);
 }
 
 int cni_delete(const char *netns, bool to_be_sure, struct err *e)

@@ -2,7 +2,8 @@
  * cni.h - attaches a pod's network namespace through the CNI plugins
  *
  * What a DEL needs is saved before the first ADD, in the pod's state directory:
- * cni.json, {version, network, args, portMappings, result?}. So a DEL follows a
+ * cni.json, {version, network, args, result?} and, each under its own name, the
+ * wishes that a plugin has the capability for. So a DEL follows a
  * failed ADD too, a reboot, and a change of the node's configuration. The
  * attachment's container ID is the pod's UID, which lets a DEL with today's
  * configuration find the address if that file is damaged or lost.
@@ -14,8 +15,8 @@
 
 #include "base/json.h"
 
-/* Adds the pod's addresses to `ips`, one per family. */
-int cni_add(json *pod, const char *netns, json *ips, struct err *e);
+/* Adds the pod's addresses to `ips`, one per family. `node` is the body of NODE_INFO, or NULL. */
+int cni_add(json *pod, json *node, const char *netns, json *ips, struct err *e);
 
 /*
  * Undo cni_add(), if it was ever begun. netns may be NULL, or gone. With

@@ -52,7 +52,7 @@ static void put_env(const struct launch *launch, const char *home, json *process
 static int put_capabilities(const struct launch *launch, json *process, struct err *e)
 {
 	auto_json json *names = NULL;
-	int r = capabilities_resolve(json_at(launch->container, "securityContext.capabilities"), &names, e);
+	int r = capabilities_resolve(launch->container, &names, e);
 	json *sets = json_put_object(process, "capabilities");
 	json_share(sets, "bounding", names);
 	json_share(sets, "permitted", names);

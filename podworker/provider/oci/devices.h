@@ -1,0 +1,12 @@
+/*
+ * devices.h - the host's devices, for a privileged container
+ */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * Add an entry of linux.devices for each node below `dir`, which stands for /dev. Left out are
+ * those that the runtime makes anew, and those at or below the target of one of a launch's mounts.
+ */
+void devices_of_host(const char *dir, json *mounts, json *devices);

@@ -1,0 +1,28 @@
+/*
+ * quota.h - what a pod as a whole may use, and how the QoS classes share the CPU
+ *
+ * No process knows all pods, so the Burstable class is weighted by the cgroups that are in it.
+ */
+#pragma once
+
+#include "podworker/provider/oci/cgroup.h"
+
+#define QUOTA_PERIOD_US 100000
+
+extern const struct knob knob_cpu_weight, knob_cpu_limit, knob_memory_limit, knob_swap_limit;
+
+/* CPU in the terms of cgroup v1 and OCI. */
+int64_t quota_shares(int64_t milli_cpu);
+int64_t quota_microseconds(int64_t milli_cpu);
+
+/* Whether the pod's cgroup can limit the pages of a pool from kube/hugepages.h. */
+bool quota_has_hugepages(json *pod, json *pool);
+
+/* Create the pod's cgroup, and set what its controllers allow. */
+int quota_apply(json *pod, json *warnings, struct err *e);
+
+/* Raise the pod's limits if its spec has grown, so that a new instance fits them. */
+void quota_follow_resize(json *pod);
+
+/* The pod's cgroup is gone. */
+void quota_release(json *pod);

@@ -1,0 +1,52 @@
+#include "podworker/provider/oci/runtime.h"
+
+#include <string.h>
+
+#include "podworker/provider/oci/spec.h"
+#include "proto/settings.h"
+
+static void push_option(json *command, const char *option, const char *dir, const char *name)
+{
+	auto_free char *path = xasprintf("%s/%s", dir, name);
+	json_push_str(command, option);
+	json_push_str(command, path);
+}
+
+static void compose_command(const struct launch *launch)
+{
+	json *command = launch->command;
+	json_push_str(command, settings.oci_runtime);
+	push_option(command, "--root", launch->dir, "runtime");
+	push_option(command, "--log", launch->dir, "runtime.log");
+	json_push_str(command, "--log-format=json");
+	json_push_str(command, "run");
+	json_push_str(command, "--detach");
+	push_option(command, "--bundle", launch->dir, ".");
+	push_option(command, "--pid-file", launch->dir, "pid");
+	json_push_str(command, launch->id);
+}
+
+int runtime_prepare(const struct launch *launch, int root, struct err *e)
+{
+	auto_json json *config = json_new_object();
+	auto_free char *path = xasprintf("%s/config.json", launch->dir);
+	compose_command(launch);
+	int r = spec_build(launch, root, config, e);
+	return r < 0 ? r : json_save(AT_FDCWD, path, config, FILE_IN_PLACE, e);
+}
+
+/* The log has one JSON object per line. */
+char *runtime_error(const char *dir)
+{
+	auto_free char *path = xasprintf("%s/runtime.log", dir);
+	auto_buf struct buf log = { 0 };
+	struct err e;
+	char *last = NULL;
+	file_read(AT_FDCWD, path, 1 << 20, &log, &e);
+	for (char *rest = log.data, *line; (line = strsep(&rest, "\n"));) {
+		auto_json json *entry = json_parse(line, strlen(line), &e);
+		if (json_str_is(entry, "level", "error") || (!entry && *line))
+			str_set(&last, json_str_or(entry, "msg", line));
+	}
+	return last;
+}
