@@ -112,9 +112,8 @@ static size_t respell_one(struct buf *out, const char *text, bool quoted)
 	return len;
 }
 
-static void respell_json(struct buf *text)
+static void respell_json(struct buf *text, const char *before)
 {
-	auto_free char *before = buf_take(text);
 	bool quoted = false;
 	for (const char *at = before; *at; at += respell_one(text, at, quoted))
 		quoted ^= *at == '"';
@@ -125,6 +124,29 @@ static bool is_json(const struct buf *text)
 	struct err e;
 	auto_json json *value = json_parse(text->data, text->len, &e);
 	return value;
+}
+
+/* No string of JSON spans lines, so such a line is never content. */
+static void blank_comment_lines(struct buf *out, const char *text)
+{
+	for (size_t len; *text; text += len + !!text[len]) {
+		const char *content = text + strspn(text, " \t");
+		bool is_comment = *content == '#' || text_starts(content, "//") || text_starts(text, "---\n");
+		len = strcspn(text, "\n");
+		buf_add(out, text, is_comment ? 0 : len);
+		buf_add(out, "\n", !!text[len]);
+	}
+}
+
+static void respell_if_json(struct buf *text)
+{
+	auto_buf struct buf bare = { 0 };
+	blank_comment_lines(&bare, buf_str(text));
+	const char *start = buf_str(&bare) + strspn(buf_str(&bare), " \t\n");
+	if (!*start || !strchr("{[\"", *start) || !is_json(&bare))
+		return;
+	buf_free(text);
+	respell_json(text, buf_str(&bare));
 }
 
 int yamlfile_text(struct buf *out, const char *data, size_t len, struct err *e)
@@ -141,7 +163,7 @@ int yamlfile_text(struct buf *out, const char *data, size_t len, struct err *e)
 	add_lines(out, buf_str(&utf8));
 	if (r == 0 && strlen(buf_str(&utf8)) < utf8.len)
 		return err_msg(e, -EINVAL, "a NUL byte: this is not text in UTF-8 or UTF-16");
-	if (r == 0 && is_json(out))
-		respell_json(out);
+	if (r == 0)
+		respell_if_json(out);
 	return r;
 }

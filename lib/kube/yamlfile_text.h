@@ -3,7 +3,8 @@
  *
  * UTF-16 becomes UTF-8 and every line end LF. Byte-order marks go, and so do
  * tabs before a comment or on an empty line. In JSON, what YAML does not share
- * with it is respelt. Every line keeps its number.
+ * with it is respelt, and lines that start with // are comments.
+ * Every line keeps its number.
  */
 #pragma once
 

@@ -49,6 +49,7 @@ TEST(the_way_a_file_is_saved_does_not_matter)
 		"kind: Other\n---\nkind: K\nl: [\xf0\x9f\x98\x80]\n---\n- 1\n",
 		"kind: K\nl: [\xf0\x9f\x98\x80]\nkind: K\n",
 		"\t{\r\n\t\"kind\":\t\"K\",\r\n\t\"l\":[\n\t\t\"\\ud83d\\ude00\"\n\t]\n}\t\n",
+		"// note\n---\n# more\n{\"kind\":\"K\",\n\t// why\n\"l\":[\"\\ud83d\\ude00\"]}",
 		"{\"kind\":\"K\", # comment\n \"l\":[\"\xf0\x9f\x98\x80\",],}",
 	};
 	for (size_t i = 0; i < COUNT(ways); i++)
@@ -106,7 +107,7 @@ TEST(a_fault_is_named_with_its_line_and_without_the_value)
 		{ "a: 1\nb:\xc2\xa0hunter2\nc: 1\n", "f:2: ", "no-break space" },
 		{ "a:\xc2\xa0hunter2\nc: 1\n", "f:2: ", "line 1 holds a no-break space" },
 		{ "```yaml\na: 1\n```\n", "f:1: ", "Markdown fence" },
-		{ "{\n\t// note\n\t\"a\": 1\n}\n", "f:3: ", "line 2 has a comment" },
+		{ "{\n\t/* note */\n\t\"a\": 1\n}\n", "f:3: ", "line 2 has a comment" },
 		{ "a: 1\nb:hunter2\n\nc: 1\n", "f:2: ", "expected ':'" },
 		{ "a: 1\nb: 'hunter2\nc: 1\n", "f:4: ", "starts on line 2" },
 		{ "a: 1\n# caf\xe9 \n", "f:2: ", "UTF-8" },
