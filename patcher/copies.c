@@ -1,5 +1,6 @@
 #include "patcher/copies.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -11,7 +12,7 @@
 struct copies {
 	char *query;
 	struct feed *feed;
-	const struct copies_handlers *handlers;
+	const struct copies_handlers *handlers[3]; /* ends with NULL */
 	unsigned users;
 	struct loop_timer linger;
 };
@@ -21,20 +22,23 @@ static struct map by_query;
 static void on_changed(void *arg, const struct feed_object *object)
 {
 	const struct copies *copies = arg;
-	copies->handlers->changed(object->uid);
+	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
+		(*h)->changed(object->uid);
 }
 
 static void on_gone(void *arg, const char *uid)
 {
 	const struct copies *copies = arg;
-	copies->handlers->gone(uid);
+	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
+		(*h)->gone(uid);
 }
 
 static void on_state(void *arg)
 {
 	const struct copies *copies = arg;
-	if (feed_is_synced(copies->feed))
-		copies->handlers->synced();
+	for (const struct copies_handlers *const *h = copies->handlers; *h && feed_is_synced(copies->feed);
+	     h++)
+		(*h)->synced();
 }
 
 struct copies *copies_use(const char *query, const struct copies_handlers *handlers)
@@ -43,10 +47,13 @@ struct copies *copies_use(const char *query, const struct copies_handlers *handl
 	struct copies *copies = map_get(&by_query, query);
 	if (!copies) {
 		copies = xcalloc(1, sizeof(*copies));
-		*copies = (struct copies){ .query = xstrdup(query), .handlers = handlers };
+		*copies = (struct copies){ .query = xstrdup(query) };
 		copies->feed = feed_open(query, &on_feed, copies);
 		map_put(&by_query, query, copies);
 	}
+	size_t at = copies->handlers[0] && copies->handlers[0] != handlers;
+	assert(!copies->handlers[at] || copies->handlers[at] == handlers);
+	copies->handlers[at] = handlers;
 	loop_timer_stop(&copies->linger);
 	copies->users++;
 	return copies;
@@ -75,6 +82,11 @@ static const struct feed_object *find(const struct copies *copies, const char *u
 bool copies_lack(const struct copies *copies, const char *uid)
 {
 	return copies && feed_is_synced(copies->feed) && !find(copies, uid);
+}
+
+const struct map *copies_all(const struct copies *copies)
+{
+	return copies && feed_is_synced(copies->feed) ? feed_objects(copies->feed) : NULL;
 }
 
 json *copies_parse(const struct copies *copies, const char *uid)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/map.h"
 
 struct copies;
 
@@ -16,12 +17,15 @@ struct copies_handlers {
 	void (*synced)(void);
 };
 
-/* The handlers are those of the query's first user. They may release. */
+/* Two sets of handlers at most may use one query. Each is called until the feed closes, and may release. */
 struct copies *copies_use(const char *query, const struct copies_handlers *handlers);
 void copies_release(struct copies *copies);
 
 /* Whether a complete list has come, and the object is not there. */
 bool copies_lack(const struct copies *copies, const char *uid);
+
+/* Every struct feed_object by UID, or NULL until a complete list has come. */
+const struct map *copies_all(const struct copies *copies);
 
 /* A new tree, or NULL. */
 json *copies_parse(const struct copies *copies, const char *uid);

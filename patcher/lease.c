@@ -99,6 +99,11 @@ void lease_on_message(const struct msg *m)
 	renew(NULL);
 }
 
+const char *lease_node_uid(void)
+{
+	return self.node_uid;
+}
+
 int64_t lease_renewed_ms(void)
 {
 	return self.renewed_ms;

@@ -13,3 +13,6 @@ void lease_on_message(const struct msg *m);
 
 /* When it was last renewed, on clock_ms(); else 0. */
 int64_t lease_renewed_ms(void);
+
+/* The Node that owns the Lease; NULL until the first message. */
+const char *lease_node_uid(void);

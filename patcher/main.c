@@ -7,17 +7,28 @@
 #include "base/log.h"
 #include "patcher/events.h"
 #include "patcher/lease.h"
+#include "patcher/mirrors.h"
 #include "patcher/requests.h"
 #include "patcher/sender.h"
 #include "patcher/targets.h"
 #include "proto/role.h"
 #include "proto/settings.h"
+#include "proto/static_pods.h"
 
 #define FLUSH_MS SECONDS(2)
 #define FLUSH_CHECK_MS 10
 
 static void on_message(struct peer *peer, const struct msg *m)
 {
+	if ((m->type == MSG_STATUS || m->type == MSG_DELETE) && static_is_uid(m->key)) {
+		mirrors_on_message(peer, m);
+		return;
+	}
+	if (settings_standalone()) {
+		if (m->type == MSG_REQUEST)
+			requests_refuse(peer, m, SETTINGS_NO_SERVER);
+		return;
+	}
 	switch (m->type) {
 	case MSG_STATUS:
 		targets_on_status(peer, m);
@@ -33,6 +44,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 		break;
 	case MSG_LEASE:
 		lease_on_message(m);
+		if (lease_node_uid())
+			mirrors_set_node(lease_node_uid());
 		break;
 	default:
 		break;
@@ -80,7 +93,7 @@ int main(int argc, char **argv)
 	role_start(argv, "patcher", ROLE_PATCHER, "patcher", &hooks);
 	sender_init(settings.api_qps, settings.api_burst);
 	struct err e;
-	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||
+	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
 	    ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	loop_run();

@@ -79,13 +79,18 @@ static bool is_well_formed(json *message)
 	       (!type || text_consists_of(type, "abcdefghijklmnopqrstuvwxyz0123456789/+-."));
 }
 
+void requests_refuse(struct peer *peer, const struct msg *m, const char *error)
+{
+	send_error(peer, m->key, 0, error);
+}
+
 void requests_on_message(struct peer *peer, const struct msg *m)
 {
 	auto_free char *key = xasprintf("%p %s", (void *)peer, m->key);
 	pending_free(map_get(&pendings, key));
 	auto_json json *message = msg_json(m);
 	if (!is_well_formed(message)) {
-		send_error(peer, m->key, 0, "the request has no valid method, path or content type");
+		requests_refuse(peer, m, "the request has no valid method, path or content type");
 		return;
 	}
 	struct pending *p = xcalloc(1, sizeof(*p));

@@ -11,5 +11,8 @@
 /* The REQUEST message. One with the id of an unanswered request takes its place. */
 void requests_on_message(struct peer *peer, const struct msg *m);
 
+/* Answer it with this error instead. */
+void requests_refuse(struct peer *peer, const struct msg *m, const char *error);
+
 /* Abandon this peer's requests. */
 void requests_on_down(const struct peer *peer);

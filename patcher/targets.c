@@ -287,15 +287,50 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 
 /* Messages. */
 
-static struct target *target_new(const char *uid, const char *path)
+static struct target *target_open(const char *uid, const char *path, const char *query)
 {
-	struct target *t = xcalloc(1, sizeof(*t));
-	*t = (struct target){ .uid = xstrdup(uid),
-			      .path = xstrdup(path),
-			      .known_since_ms = clock_ms(),
-			      .sending = { .compose = compose, .on_reply = on_reply, .arg = t } };
-	map_put(&targets, uid, t);
+	static const struct copies_handlers on_copies = { on_copy_changed, on_copy_gone, on_copies_synced };
+	struct target *t = map_get(&targets, uid);
+	if (!t) {
+		t = xcalloc(1, sizeof(*t));
+		*t = (struct target){ .uid = xstrdup(uid),
+				      .path = xstrdup(path),
+				      .known_since_ms = clock_ms(),
+				      .sending = { .compose = compose, .on_reply = on_reply, .arg = t } };
+		map_put(&targets, uid, t);
+	}
+	if (!t->copies && query)
+		t->copies = copies_use(query, &on_copies);
 	return t;
+}
+
+static void want_status(struct target *t, json *status)
+{
+	if (!ledger_state(&t->ledger, status))
+		return;
+	t->refusals = (struct backoff){ 0 };
+	t->invalid_count = 0;
+	hurry(t);
+	compare_with_copy(t);
+}
+
+static void want_deletion(struct target *t)
+{
+	if (t->deletion != DELETION_NONE)
+		return;
+	t->deletion = DELETION_WANTED;
+	t->refusals = (struct backoff){ 0 };
+	hurry(t);
+}
+
+void targets_keep(const char *uid, const char *path, const char *query, json *status, bool then_delete)
+{
+	struct target *t = target_open(uid, path, query);
+	if (status)
+		want_status(t, status);
+	if (then_delete)
+		want_deletion(t);
+	settle(t);
 }
 
 static void set_peer(struct target *t, struct peer *peer)
@@ -318,7 +353,6 @@ static bool is_well_formed(const struct msg *m, json *body)
 /* The target that a message is about, or NULL if the message is to be dropped. */
 static struct target *target_of(struct peer *peer, const struct msg *m, json *body)
 {
-	static const struct copies_handlers on_copies = { on_copy_changed, on_copy_gone, on_copies_synced };
 	if (!body)
 		return NULL;
 	if (!is_well_formed(m, body)) {
@@ -326,11 +360,7 @@ static struct target *target_of(struct peer *peer, const struct msg *m, json *bo
 			 role_name(m->from));
 		return NULL;
 	}
-	struct target *t = map_get(&targets, m->key);
-	if (!t)
-		t = target_new(m->key, json_str(body, "path"));
-	if (!t->copies && json_str(body, "query"))
-		t->copies = copies_use(json_str(body, "query"), &on_copies);
+	struct target *t = target_open(m->key, json_str(body, "path"), json_str(body, "query"));
 	set_peer(t, peer);
 	return t;
 }
@@ -343,12 +373,7 @@ void targets_on_status(struct peer *peer, const struct msg *m)
 		return;
 	t->serial = json_int(body, "serial", 0);
 	t->status_unanswered = true;
-	if (ledger_state(&t->ledger, json_key(body, "status"))) {
-		t->refusals = (struct backoff){ 0 };
-		t->invalid_count = 0;
-		hurry(t);
-		compare_with_copy(t);
-	}
+	want_status(t, json_key(body, "status"));
 	settle(t);
 }
 
@@ -359,11 +384,7 @@ void targets_on_delete(struct peer *peer, const struct msg *m)
 	if (!t)
 		return;
 	t->delete_unanswered = true;
-	if (t->deletion == DELETION_NONE) {
-		t->deletion = DELETION_WANTED;
-		t->refusals = (struct backoff){ 0 };
-		hurry(t);
-	}
+	want_deletion(t);
 	settle(t);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "podworker/anchor.h"
+#include "podworker/logs.h"
 #include "podworker/pod.h"
 #include "podworker/status.h"
 #include "podworker/volume/mounts.h"
@@ -50,6 +51,12 @@ static void describe_volume(const struct pod *pod, json *volume, json *out)
 void describe_pod(void *data, json *detail)
 {
 	const struct pod *pod = data;
+	bool ready = pod->life.phase == PHASE_RUNNING;
+	life_each(&pod->life, c) ready &= life_is_ready(c);
+	auto_free char *logs = logs_directory(op_manifest());
+	json_put_str(detail, "phase", phase_names[pod->life.phase]);
+	json_put_bool(detail, "ready", ready);
+	json_put_str_or_null(detail, "logDirectory", logs);
 	json_put_int_or_null(detail, "keeperPid", anchor_keeper_pid());
 	json *ips = json_put_array(detail, "podIPs");
 	json_each(pod->life.has_sandbox ? pod->life.pod_ips : NULL, ip)

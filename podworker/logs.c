@@ -28,6 +28,11 @@ static char *pod_log_dir(json *pod)
 			 json_str(pod, "metadata.name"), op_uid());
 }
 
+char *logs_directory(json *pod)
+{
+	return is_named(pod) ? pod_log_dir(pod) : NULL;
+}
+
 /* Remove the pod's links to paths that contain `part`. */
 static void remove_links(json *pod, const char *part)
 {

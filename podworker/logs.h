@@ -8,6 +8,9 @@
 
 #include "base/json.h"
 
+/* For the caller to free; NULL if the pod has lost its name. */
+char *logs_directory(json *pod);
+
 /* Make room for an instance's log, and drop the log before the last. *path is for the caller to free. */
 int logs_begin(json *pod, const char *container, const char *id, int64_t attempt, char **path, struct err *e);
 

@@ -24,20 +24,23 @@
  *	status           {node, version, state, uptimeSeconds, healthy, problems: [text],
  *	                  api: {connected, error}, watch: {count, failing, synced, ageSeconds},
  *	                  patcher: {backlog, oldestSeconds, leaseAgeSeconds},
+ *	                  standalone, staticPods: {path, count, faults: [text]},
  *	                  pods: {total, byState: {STATE: count}}, roles: [Process]}
  *	                 state is Running, Upgrading or Stopping. api, watch and patcher
- *	                 are null if the role that knows does not answer within a second.
+ *	                 are null if the role that knows does not answer within a second,
+ *	                 and so is staticPods, also if there is no such path.
  *
  *	Process  {role, pid, state, restarts, crashLooping, memoryBytes, lastDeath: {time, pid, reason}}
  *	         state is Starting, Running, Unresponsive, Stopping, BackOff or Exited.
- *	Pod      {namespace, name, uid, state, stateSince, stateSeconds, deleting, warning,
+ *	Pod      {namespace, name, uid, state, stateSince, stateSeconds, deleting, static, warning,
  *	          workerPid, workerState, workerRestarts, workerCrashLooping, workerMemoryBytes,
  *	          workerLastDeath}. state is "Unknown" until a worker has named one, and
  *	         warning is the last {time, reason, message} since the last transition, or
  *	         else why a container is held up, with a null time.
- *	Detail   {keeperPid, podIPs: [text], volumes: [{name, kind, path, ready}],
+ *	Detail   {phase, ready, logDirectory, keeperPid, podIPs: [text],
+ *	          volumes: [{name, kind, path, ready}],
  *	          containers: [{name, kind, image, state, reason, exitCode, pid, restartCount, id}]}
- *	         Its keys are missing until a worker has reported them.
+ *	         Its keys are missing until a worker has reported them. ready: all its containers are.
  *	Entry    {time, kind, namespace, name, uid, container, role, pid, from, to, reason}
  *	         kind is "pod", "container" or "process".
  */

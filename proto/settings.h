@@ -79,6 +79,7 @@ int settings_load(const char *run_dir, struct err *e);
 
 /* Whether the node runs without an API server. */
 bool settings_standalone(void);
+#define SETTINGS_NO_SERVER "this node runs standalone, without an API server"
 
 void settings_configure_log(void);
 

@@ -36,8 +36,11 @@ static int fill_in_defaults(json *values, struct err *e)
 
 static int check_together(json *values, struct err *e)
 {
-	if (!json_str_or(values, "kubeconfig", NULL))
-		return err_msg(e, -EINVAL, "--kubeconfig is required; see podvisor --help");
+	if (!json_str_or(values, "kubeconfig", NULL) && !json_str_or(values, "static_pod_path", NULL))
+		return err_msg(
+			e, -EINVAL,
+			"--kubeconfig is required to join a cluster, or --pod-manifest-path (staticPodPath) "
+			"to run pods from files without one; see podvisor --help");
 	int low = (int)json_int(values, "image_gc_low_percent", 0);
 	int high = (int)json_int(values, "image_gc_high_percent", 0);
 	if (low > high)

@@ -38,9 +38,11 @@ static void print_option(const struct config_option *option)
 
 static void print_help(void)
 {
-	printf("Usage: podvisor --kubeconfig=FILE [--config=FILE] [FLAG...]\n\n"
+	printf("Usage: podvisor --kubeconfig=FILE [--config=FILE] [FLAG...]\n"
+	       "       podvisor --pod-manifest-path=PATH [FLAG...]\n\n"
 	       "Joins this machine to a Kubernetes cluster as a node and runs its pods, in\n"
-	       "kubelet's place. Other flags and keys of kubelet are accepted and named in the log.\n\n");
+	       "kubelet's place; or, without a kubeconfig, runs the pods in files at PATH.\n"
+	       "Other flags and keys of kubelet are accepted and named in the log.\n\n");
 	print_option(&config_path);
 	for (const struct config_option *option = config_options; option->type; option++)
 		print_option(option);

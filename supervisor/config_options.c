@@ -11,7 +11,7 @@
 /* clang-format off */
 const struct config_option config_options[] = {
 	{ "kubeconfig", NULL, FIELD(kubeconfig), &value_path, "",
-	  .help = "How to reach the API server. Required." },
+	  .help = "How to reach the API server. Without it, only static pods run." },
 	{ "pod-manifest-path", "staticPodPath", FIELD(static_pod_path), &value_file_or_directory, "",
 	  .help = "A directory of static pods, or one file." },
 	{ "hostname-override", NULL, FIELD(node_name), &value_node_name, "",

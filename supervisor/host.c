@@ -150,7 +150,7 @@ static void raise_descriptor_limit(void)
 static int check(bool thoroughly, struct err *e)
 {
 	int r = check_programs(thoroughly, e);
-	r = r < 0 ? r : check_kubeconfig(e);
+	r = r < 0 || settings_standalone() ? r : check_kubeconfig(e);
 	return r < 0 ? r : choose_runtime(e);
 }
 

@@ -8,12 +8,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "proto/feed.h"
 #include "proto/settings.h"
 #include "supervisor/commands.h"
 #include "supervisor/config.h"
 #include "supervisor/host.h"
 #include "supervisor/notify.h"
+#include "supervisor/pods.h"
 #include "supervisor/reaper.h"
 #include "supervisor/roles.h"
 #include "supervisor/stop.h"
@@ -84,7 +84,6 @@ static int answer_check(int r, struct err *e)
 int main(int argc, char **argv)
 {
 	static const struct ipc_handlers handlers = { on_up, on_message, on_down };
-	static struct controller pods = { .role = "podworker", .plural = "pods" };
 	if (getpid() == 1)
 		reaper_run(argv);
 	log_identify("supervisor", NULL);
@@ -109,13 +108,14 @@ int main(int argc, char **argv)
 		log_fatal("%s", e.text);
 	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
 		 settings.oci_runtime);
+	if (settings_standalone())
+		log_info("running standalone, with the pods in %s", settings.static_pod_path);
 
-	pods.query = feed_query("/api/v1/pods", "spec.nodeName", settings.node_name);
 	journal_start(commands_wake);
 	ping_workers(NULL);
 	ping_roles(NULL);
-	roles_start(pods.query, json_key(legacy, "roles"), commands_wake);
-	workers_start(&pods, json_key(legacy, "workers"));
+	roles_start(pods_controller()->query, json_key(legacy, "roles"), commands_wake);
+	workers_start(pods_controller(), json_key(legacy, "workers"));
 	upgrade_resume(legacy, commands_wake);
 	json_release(&legacy);
 	return loop_run();

@@ -16,7 +16,7 @@ extern struct role_slot {
 } roles[ROLES_COUNT];
 
 /*
- * `query` finds the objects that have workers. `inherited` is what roles_describe()
+ * `query` finds the objects that have workers, and may be NULL. `inherited` is what roles_describe()
  * gave before an exec, or NULL. on_pong is called after each answer.
  */
 void roles_start(const char *query, json *inherited, void (*on_pong)(void));

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "proto/settings.h"
+#include "proto/static_pods.h"
 #include "supervisor/host.h"
 #include "supervisor/roles.h"
 #include "supervisor/stop.h"
@@ -37,6 +38,7 @@ static json *describe_pod(const struct worker *w, bool with_detail)
 	json_put_str_or_null(pod, "stateSince", w->journal.since);
 	json_put_age(pod, "stateSeconds", w->journal.since_ms);
 	json_put_bool(pod, "deleting", w->deleting);
+	json_put_bool(pod, "static", static_is_uid(w->journal.uid));
 	put_copy(pod, "warning", json_key(report, "warning"));
 	put_copy(pod, "workerPid", json_key(process, "pid"));
 	put_copy(pod, "workerState", json_key(process, "state"));
@@ -117,15 +119,17 @@ static void put_connection(json *status, json *problems)
 	const char *error = json_str(watcher, "apiError");
 	json *api = json_put(status, "api", watcher ? json_new_object() : NULL);
 	if (api) {
-		json_put_bool(api, "connected", !error);
+		json_put_bool(api, "connected", !error && !settings_standalone());
 		json_put_str_or_null(api, "error", error);
 	}
 	put_copy(status, "watch", json_key(watcher, "watch"));
 	put_copy(status, "patcher", patcher);
+	json_put_bool(status, "standalone", settings_standalone());
+	put_copy(status, "staticPods", json_key(watcher, "staticPods"));
 
 	if (error)
 		add_problem(problems, "no connection to the API server: %s", error);
-	else if (!json_flag(watcher, "watch.synced", true))
+	else if (!json_flag(watcher, "watch.synced", true) && !settings_standalone())
 		add_problem(problems, "the node's pods are not being watched");
 	if (json_int(patcher, "oldestSeconds", 0) > BACKLOG_PATIENCE_S)
 		add_problem(problems, "a write has waited for %lld s",

@@ -21,8 +21,9 @@
 #define STRIKES_FOR_A_CRASH 4
 
 static const struct controller *controller;
-static struct feed *feed;
+static struct feed *server_feed, *local_feed;
 static struct map workers; /* by UID */
+static struct map mirrors; /* their UIDs, as keys */
 static struct loop_timer offline;
 static enum { SERVE_ALL, SERVE_DELETIONS, SERVE_NONE } service;
 
@@ -36,27 +37,54 @@ static bool is_served(bool deleting)
 	return service == SERVE_ALL || (service == SERVE_DELETIONS && deleting);
 }
 
+/* NULL if its kind of object has no source. */
+static const struct feed *feed_of(const char *uid)
+{
+	return controller->is_local(uid) ? local_feed : server_feed;
+}
+
+static bool is_listed(const char *uid)
+{
+	return feed_of(uid) && feed_is_synced(feed_of(uid));
+}
+
+static const struct feed_object *find_object(const char *uid)
+{
+	return feed_of(uid) && !map_get(&mirrors, uid) ? map_get(feed_objects(feed_of(uid)), uid) : NULL;
+}
+
+static bool is_local(const struct worker *w)
+{
+	return controller->is_local(w->journal.uid);
+}
+
+/* A file that has come back describes a successor. */
 static const struct feed_object *object_of(const struct worker *w)
 {
-	return w->gone ? NULL : map_get(feed_objects(feed), w->journal.uid);
+	return w->gone || (w->deleting && is_local(w)) ? NULL : find_object(w->journal.uid);
 }
 
 static void send_manifest(const struct worker *w)
 {
 	const struct feed_object *object = object_of(w);
+	const char *query = is_local(w) ? controller->local_query : controller->query;
 	if (!w->slot.peer)
 		return;
 	if (object || w->gone)
-		ipc_send_text(w->slot.peer, MSG_MANIFEST, controller->query, object ? object->text : NULL,
+		ipc_send_text(w->slot.peer, MSG_MANIFEST, query, object ? object->text : NULL,
 			      object ? object->len : 0);
 	else if (w->from_disk)
-		ipc_send(w->slot.peer, MSG_OFFLINE, controller->query, NULL);
+		ipc_send(w->slot.peer, MSG_OFFLINE, query, NULL);
 }
 
 /* One worker's life. */
 
+static void admit_local_soon(void);
+
 static void worker_free(struct worker *w)
 {
+	if (is_local(w))
+		admit_local_soon();
 	map_take(&workers, w->journal.uid);
 	slot_free(&w->slot);
 	journal_remove(&w->journal);
@@ -83,6 +111,8 @@ static void review(struct worker *w)
 		start(w, "deleted");
 	else if (w->outcome == COMPLETED && w->generation != w->completed_generation)
 		start(w, "its spec has changed");
+	else if (w->outcome == COMPLETED && w->status_is_doubted && is_local(w))
+		start(w, "only the patcher had its status");
 	else if (w->outcome == COMPLETED && w->status_is_doubted && w->object_has_changed)
 		start(w, "its status may have been changed");
 }
@@ -173,7 +203,9 @@ static void update(struct worker *w, json *metadata)
 	else if (w->outcome == WORKING && w->deleting != was_deleting) /* a deletion waits out no back-off */
 		start(w, "deleted");
 	else if (w->slot.state == SLOT_EXITED)
-		start(w, w->from_disk ? "found on disk" : "bound to this node");
+		start(w, w->from_disk  ? "found on disk"
+			 : is_local(w) ? "described in a file"
+				       : "bound to this node");
 }
 
 /* NULL if it is to have no worker. */
@@ -196,6 +228,10 @@ static void on_changed(void *arg, const struct feed_object *object)
 		loop_timer_in(&offline, OFFLINE_AFTER_MS, on_no_list, arg);
 	auto_json json *manifest = feed_parse(object);
 	json *metadata = json_key(manifest, "metadata");
+	if (controller->is_mirror(metadata)) {
+		map_put(&mirrors, object->uid, &mirrors);
+		return;
+	}
 	struct worker *w = metadata ? admit(object->uid, metadata, is_deleting(metadata)) : NULL;
 	if (!w)
 		return;
@@ -207,6 +243,7 @@ static void on_changed(void *arg, const struct feed_object *object)
 static void on_gone(void *arg, const char *uid)
 {
 	(void)arg;
+	map_take(&mirrors, uid);
 	struct worker *w = map_get(&workers, uid);
 	if (w)
 		update(w, NULL);
@@ -222,7 +259,7 @@ static void each_directory(const char *base, void (*visit)(const char *uid))
 
 static bool is_known(const char *uid)
 {
-	return map_get(&workers, uid) || map_get(feed_objects(feed), uid);
+	return map_get(&workers, uid) || !is_listed(uid) || find_object(uid);
 }
 
 /* A directory without an object is what a deletion in our absence left. A worker clears it away. */
@@ -239,7 +276,8 @@ static void adopt_orphan(const char *uid)
 static void start_from_disk(const char *uid)
 {
 	const struct worker *known = map_get(&workers, uid);
-	if (map_get(feed_objects(feed), uid) || (known && (known->from_disk || known->gone)))
+	if (controller->is_local(uid) || map_get(feed_objects(server_feed), uid) ||
+	    (known && (known->from_disk || known->gone)))
 		return;
 	auto_json json *saved = home_load_manifest(controller->plural, uid);
 	json *metadata = json_key(saved, "metadata");
@@ -260,21 +298,99 @@ static void on_no_list(void *unused)
 		each_directory(settings.state_dir, start_from_disk);
 }
 
+/* A list is complete: what it lacks is gone. */
+static void sweep(void)
+{
+	map_each(&workers, struct worker, w)
+		if (!w->gone && is_listed(w->journal.uid) && !object_of(w))
+			update(w, NULL);
+	each_directory(settings.state_dir, adopt_orphan);
+	each_directory(settings.run_dir, adopt_orphan);
+	journal_sweep(is_known);
+}
+
 static void on_feed_state(void *arg)
 {
 	(void)arg;
-	if (!feed_is_synced(feed)) {
+	if (!feed_is_synced(server_feed)) {
 		/* What ran in this boot has no reason to wait. */
 		each_directory(settings.run_dir, start_from_disk);
 		return;
 	}
 	loop_timer_stop(&offline);
-	map_each(&workers, struct worker, w)
-		if (!w->gone && !object_of(w))
-			update(w, NULL);
-	each_directory(settings.state_dir, adopt_orphan);
-	each_directory(settings.run_dir, adopt_orphan);
-	journal_sweep(is_known);
+	sweep();
+}
+
+/* Objects from files. */
+
+static bool has_namesake(json *metadata)
+{
+	map_each(&workers, const struct worker, w)
+		if (is_local(w) && json_str_is(metadata, "name", w->journal.name) &&
+		    text_equal(json_str(metadata, "namespace"), w->journal.namespace))
+			return true;
+	return false;
+}
+
+/* Not before the list is complete, as only then are all predecessors known. */
+static void admit_local(void *unused)
+{
+	(void)unused;
+	if (!feed_is_synced(local_feed))
+		return;
+	map_each(feed_objects(local_feed), const struct feed_object, object) {
+		auto_json json *manifest = map_get(&workers, object->uid) ? NULL : feed_parse(object);
+		json *metadata = json_key(manifest, "metadata");
+		struct worker *w =
+			metadata && !has_namesake(metadata) ? admit(object->uid, metadata, false) : NULL;
+		if (w)
+			update(w, metadata);
+	}
+}
+
+static void admit_local_soon(void)
+{
+	static struct loop_timer soon;
+	loop_timer_in(&soon, 0, admit_local, NULL);
+}
+
+static void on_local_changed(void *unused, const struct feed_object *object)
+{
+	(void)unused;
+	struct worker *w = map_get(&workers, object->uid);
+	auto_json json *manifest = w ? feed_parse(object_of(w)) : NULL;
+	if (manifest)
+		update(w, json_key(manifest, "metadata"));
+	admit_local_soon();
+}
+
+/* A deletion that has begun is finished, even if the file has come back in our absence. */
+static void resume_deletion(const char *uid)
+{
+	if (!controller->is_local(uid) || map_get(&workers, uid))
+		return;
+	auto_json json *saved = home_load_manifest(controller->plural, uid);
+	json *metadata = json_key(saved, "metadata");
+	struct worker *w = is_deleting(metadata) ? admit(uid, metadata, true) : NULL;
+	if (w)
+		update(w, NULL);
+}
+
+static void on_local_state(void *unused)
+{
+	(void)unused;
+	if (!feed_is_synced(local_feed))
+		return;
+	each_directory(settings.state_dir, resume_deletion);
+	sweep();
+	admit_local_soon();
+}
+
+/* A forgotten flag must not cost them their data. */
+static void leave_alone(const char *uid)
+{
+	if (!controller->is_local(uid))
+		log_warn("%s/%s came from an API server, and is left as it is", controller->plural, uid);
 }
 
 void workers_doubt_statuses(void)
@@ -330,9 +446,15 @@ static void inherit(const char *uid, json *one)
 void workers_start(const struct controller *managed, json *inherited)
 {
 	static const struct feed_handlers handlers = { on_changed, on_gone, on_feed_state };
+	static const struct feed_handlers local_handlers = { on_local_changed, on_gone, on_local_state };
 	controller = managed;
-	feed = feed_open(controller->query, &handlers, NULL);
-	loop_timer_in(&offline, OFFLINE_AFTER_MS, on_no_list, NULL);
+	local_feed = feed_open(controller->local_query, &local_handlers, NULL);
+	if (controller->query) {
+		server_feed = feed_open(controller->query, &handlers, NULL);
+		loop_timer_in(&offline, OFFLINE_AFTER_MS, on_no_list, NULL);
+	} else {
+		each_directory(settings.state_dir, leave_alone);
+	}
 	json_each_key(inherited, entry)
 		inherit(entry.key, entry.value);
 }

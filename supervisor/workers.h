@@ -4,6 +4,9 @@
  * Follows a query, keeps a worker alive for each UID that it yields, and hands
  * that worker the latest manifest. While no list comes, it goes by the manifests
  * on disk. Knows nothing of any particular kind.
+ *
+ * Objects from files have a query of their own, and no server that would keep a name
+ * taken. So such an object waits until the last one of its name, or its UID, is gone.
  */
 #pragma once
 
@@ -13,7 +16,10 @@
 struct controller {
 	const char *role;   /* of the worker: "podworker" */
 	const char *plural; /* names its directories, as in its struct op_def */
-	const char *query;  /* see feed.h */
+	const char *query;  /* see feed.h; NULL without an API server */
+	const char *local_query;
+	bool (*is_local)(const char *uid);
+	bool (*is_mirror)(json *metadata); /* it only stands for a local object, and gets no worker */
 };
 
 /* Others only read it, but for the slot. It may be freed whenever the loop runs. */

@@ -3,6 +3,7 @@
  *
  *	podvisor-watcher --run-dir=DIR
  *	podvisor-watcher --check=KUBECONFIG	say what is wrong with that file, if anything
+ *	podvisor-watcher --static-pods=PATH [--node=NAME]	print the pods of that path, and its faults
  */
 #include <stdio.h>
 
@@ -11,6 +12,7 @@
 #include "kube/rest.h"
 #include "proto/role.h"
 #include "proto/settings.h"
+#include "watcher/static/source.h"
 #include "watcher/subscriptions.h"
 
 static int check(const char *kubeconfig)
@@ -30,11 +32,14 @@ int main(int argc, char **argv)
 	const char *kubeconfig = role_option(argv, "check");
 	if (kubeconfig)
 		return check(kubeconfig);
+	const char *path = role_option(argv, "static-pods"), *node = role_option(argv, "node");
+	if (path)
+		return static_source_print(path, node ? node : "node");
 
 	static const struct role_hooks hooks = { .pinged = subscriptions_describe };
 	role_start(argv, "watcher", ROLE_WATCHER, "watcher", &hooks);
 	struct err e;
-	if (rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0 ||
+	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
 	    ipc_listen(&subscriptions_handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	return loop_run();

@@ -7,7 +7,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/settings.h"
+#include "proto/static_pods.h"
 #include "watcher/reflector.h"
+#include "watcher/static/source.h"
 
 #define LINGER_MS SECONDS(10)
 #define ID_MAX 128 /* with "/" and a UID it must fit a message's key */
@@ -31,7 +34,7 @@ struct subscription {
 	LIST_ENTRY(subscription) link;
 };
 
-static struct map topics; /* by query */
+static struct map topics; /* of the API server, by query */
 
 static void send_object(const struct subscription *s, const char *uid, const char *text)
 {
@@ -98,9 +101,19 @@ static void topic_close(void *arg)
 	free(topic);
 }
 
+/* It has no reflector, and never closes. */
+static struct topic *topic_of_files(void)
+{
+	static struct topic files = { .objects = { .on_change = on_change, .arg = &files } };
+	if (!files.listed)
+		static_source_start(&files.objects);
+	files.listed = true;
+	return &files;
+}
+
 static void subscribe(struct peer *peer, const char *id, const char *query)
 {
-	struct topic *topic = map_get(&topics, query);
+	struct topic *topic = text_equal(query, STATIC_QUERY) ? topic_of_files() : map_get(&topics, query);
 	if (!topic)
 		topic = topic_open(query);
 	loop_timer_stop(&topic->linger);
@@ -122,7 +135,7 @@ static void unsubscribe(void *value)
 	if (!s)
 		return;
 	LIST_REMOVE(s, link);
-	if (LIST_EMPTY(&s->topic->subscriptions))
+	if (LIST_EMPTY(&s->topic->subscriptions) && s->topic->reflector.query)
 		loop_timer_in(&s->topic->linger, LINGER_MS, topic_close, s->topic);
 	free(s->id);
 	free(s);
@@ -141,7 +154,10 @@ static void on_subscribe(struct peer *peer, const struct msg *m)
 		send_error(peer, m->key, "not a valid subscription");
 		return;
 	}
-	subscribe(peer, m->key, query);
+	if (settings_standalone() && !text_equal(query, STATIC_QUERY))
+		send_error(peer, m->key, SETTINGS_NO_SERVER);
+	else
+		subscribe(peer, m->key, query);
 }
 
 static void on_up(struct peer *peer)
@@ -167,7 +183,8 @@ void subscriptions_describe(const char *query, json *pong)
 	int64_t failing = 0;
 	map_each(&topics, const struct topic, topic)
 		failing += !LIST_EMPTY(&topic->subscriptions) && reflector_is_failing(&topic->reflector);
-	json_put_str(pong, "apiError", rest_trouble());
+	json_put_str(pong, "apiError", settings_standalone() ? NULL : rest_trouble());
+	static_source_describe(pong);
 	json *watch = json_put_object(pong, "watch");
 	json_put_int(watch, "count", (int64_t)map_count(&topics));
 	json_put_int(watch, "failing", failing);

@@ -3,7 +3,7 @@
  *
  * Each distinct query has one store and one reflector, however many subscribe.
  * They outlast their last subscriber by 10 s, so that a restarted worker, or
- * the next one, costs no new list.
+ * the next one, costs no new list. Static pods come from their files instead.
  */
 #pragma once
 

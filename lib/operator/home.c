@@ -192,6 +192,13 @@ json *home_load_manifest(const char *plural, const char *uid)
 	return bare;
 }
 
+bool home_exists(const char *plural, const char *uid)
+{
+	auto_free char *lasting = xasprintf("%s/%s/%s", settings.state_dir, plural, uid);
+	auto_free char *live = xasprintf("%s/%s/%s", settings.run_dir, plural, uid);
+	return file_exists(AT_FDCWD, lasting) || file_exists(AT_FDCWD, live);
+}
+
 int home_remove(struct err *e)
 {
 	int r = file_remove_tree(AT_FDCWD, home.state_dir, e);

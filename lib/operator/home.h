@@ -40,4 +40,7 @@ int home_save_manifest(json *manifest, struct err *e);
 /* Any object's saved manifest, else one with nothing but the UID. Needs no home_init(). */
 json *home_load_manifest(const char *plural, const char *uid);
 
+/* Whether any object has a directory. Needs no home_init() either. */
+bool home_exists(const char *plural, const char *uid);
+
 int home_remove(struct err *e);

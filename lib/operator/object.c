@@ -1,7 +1,9 @@
 #include "operator/object.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "operator/home.h"
+#include "proto/feed.h"
 #include "proto/ipc.h"
 
 static struct {
@@ -106,6 +108,8 @@ bool object_take(const struct msg *m)
 		!self.salvaging && json_str(manifest, "metadata.name") && !agree(self.manifest, manifest);
 	json_replace(&self.manifest, self.salvaging ? strip(manifest) : TAKE(manifest));
 	self.from_disk = m->type == MSG_OFFLINE;
-	self.gone = !self.from_disk && !m->len;
+	/* A file cannot stay while its object ends, so its removal asks for an orderly deletion. */
+	bool is_orderly = text_starts(m->key, FEED_LOCAL) && json_str(self.manifest, "metadata.name");
+	self.gone = !self.from_disk && !m->len && !is_orderly;
 	return true;
 }

@@ -11,7 +11,7 @@ from demo.agent import Agent
 
 # How far below one of the agent's directories, or a cgroup mount, a pod's own may lie.
 _SEARCH_DEPTH = 4
-_UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")  # a static pod's has no dashes
 
 
 def cgroup_directories(uid: str) -> list[Path]:

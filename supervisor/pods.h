@@ -1,0 +1,9 @@
+/*
+ * pods.h - all that the supervisor knows of pods
+ */
+#pragma once
+
+#include "supervisor/workers.h"
+
+/* Needs the settings. The result lasts. */
+const struct controller *pods_controller(void);
