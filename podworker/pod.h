@@ -21,6 +21,7 @@ struct task {
 	char *wanted_image; /* as the spec named it */
 	struct backoff pull_backoff;
 	int64_t pull_began_ms, pull_failed_ms, pull_at_ms;
+	uint64_t pull_keys;                    /* a digest of the keyring that it was last wanted with */
 	bool pull_reported, obstacle_reported; /* by this process */
 };
 

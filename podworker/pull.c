@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "podworker/kept.h"
+#include "podworker/pull_secrets.h"
 
 /* How long ErrImagePull shows before ImagePullBackOff takes its place. */
 #define ERROR_SHOWN_MS SECONDS(3)
@@ -74,6 +76,37 @@ static void switch_image(struct container *c, struct task *task, const char *ima
 	task->pull_at_ms = 0;
 }
 
+static void ask(struct container *c, struct task *task, json *spec, json *keyring, bool stored_only)
+{
+	if (!task->pull_began_ms)
+		task->pull_began_ms = clock_ms();
+	json *request = json_new_object();
+	json_put_str(request, "image", task->wanted_image);
+	json_put_str(request, "policy", json_str_or(spec, "imagePullPolicy", "IfNotPresent"));
+	json_share(request, "keyring", keyring);
+	json_share(request, "had", json_key(c->facts, "imageID"));
+	json_put_bool(request, "storedOnly", stored_only);
+	node_want_image(&task->want, request);
+}
+
+/* A pull under way is left alone. Should it fail, credentials that have changed are tried at once. */
+static void ask_when_due(struct container *c, struct task *task, json *spec)
+{
+	json *asked = task->want.request;
+	if (asked && !json_flag(asked, "storedOnly", false))
+		return;
+	bool pending;
+	auto_json json *keyring = pull_secrets_keyring(&pending);
+	uint64_t keys = kept_digest(json_text(keyring));
+	bool has_changed = TAKE_LEAVING(task->pull_keys, keys) != keys;
+	if (has_changed)
+		task->pull_at_ms = 0;
+	if (clock_ms() < task->pull_at_ms)
+		wait_out_backoff(c, task);
+	else if (!asked || has_changed || !pending)
+		ask(c, task, spec, keyring, pending);
+}
+
 json *pull_step(struct pod *pod, struct container *c)
 {
 	struct task *task = pod_task(pod, c);
@@ -88,14 +121,7 @@ json *pull_step(struct pod *pod, struct container *c)
 		note_failure(c, task);
 	if (task->want.answer && !task->pull_reported)
 		note_success(c, task);
-	if (clock_ms() < task->pull_at_ms) {
-		wait_out_backoff(c, task);
-	} else if (!task->pull_began_ms) {
-		task->pull_began_ms = clock_ms();
-		json *request = json_new_object();
-		json_put_str(request, "image", image);
-		json_put_str(request, "policy", json_str_or(spec, "imagePullPolicy", "IfNotPresent"));
-		node_want_image(&task->want, request);
-	}
+	if (!task->want.answer)
+		ask_when_due(c, task, spec);
 	return task->want.answer;
 }

@@ -21,7 +21,7 @@ static unsigned version;
 /* Only what is read of it, so that a new annotation costs no write. Empty if there is none. */
 static json *object_content(void *arg)
 {
-	static const char *const keys[] = { "kind", "data", "binaryData" };
+	static const char *const keys[] = { "kind", "type", "data", "binaryData" };
 	const struct source *source = arg;
 	auto_json json *object = feed_parse(map_first(feed_objects(source->feed)));
 	json *content = json_new_object();

@@ -16,7 +16,7 @@
 enum source_kind { SOURCE_CONFIGMAP, SOURCE_SECRET };
 
 /*
- * An object in the pod's namespace, as a new {kind, data?, binaryData?}; -ENOENT
+ * An object in the pod's namespace, as a new {kind, type?, data?, binaryData?}; -ENOENT
  * if there is none. With live_only no copy stands in, and a wait has no text.
  */
 int sources_get(enum source_kind kind, const char *name, bool live_only, json **out, struct err *e);

@@ -1,4 +1,5 @@
 #include "podworker/states.h"
+#include "podworker/pull_secrets.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -121,6 +122,7 @@ static bool tend(struct pod *pod)
 	tend_volumes(pod);
 	tend_sandbox(pod);
 	containers_step(pod);
+	pull_secrets_follow_up();
 	op_publish();
 	return life_is_over(&pod->life);
 }

@@ -13,7 +13,7 @@ static const struct rules pod_rules = {
 		" containers initContainers volumes securityContext restartPolicy terminationGracePeriodSeconds"
 		" activeDeadlineSeconds dnsPolicy dnsConfig hostname subdomain setHostnameAsFQDN hostAliases"
 		" serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
-		" readinessGates nodeName runtimeClassName"
+		" readinessGates imagePullSecrets nodeName runtimeClassName"
 		/* The control plane's affairs. */
 		" nodeSelector affinity tolerations schedulerName priority priorityClassName preemptionPolicy"
 		" topologySpreadConstraints schedulingGates overhead ",

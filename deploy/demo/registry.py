@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import urllib.parse
 
 from . import paths
@@ -15,17 +16,19 @@ STORAGE = paths.STATE / "registry"
 REGISTRY = Daemon("registry")
 
 
-def start() -> None:
+def start(daemon: Daemon = REGISTRY, address: str = ADDRESS, **more_settings: object) -> None:
+    """Starts the cluster's registry, or another that serves the same images on other terms."""
     settings = {
         "version": "0.1",
-        "http": {"addr": ADDRESS},
+        "http": {"addr": address},
         "storage": {"filesystem": {"rootdirectory": str(STORAGE)}},
         "log": {"level": "warn"},
+        **more_settings,
     }
-    config = paths.STATE / "registry.yaml"
+    config = paths.STATE / f"{daemon.name}.yaml"
     config.write_text(json.dumps(settings))
-    REGISTRY.start(["docker-registry", "serve", config])
-    REGISTRY.wait_until("the registry to answer", _answers)
+    daemon.start(["docker-registry", "serve", config])
+    daemon.wait_until("the registry to listen", lambda: _listens(address))
 
 
 def push(name: str, image: Image) -> str:
@@ -63,9 +66,10 @@ def _send(method: str, path: str, body: Blob | None = None) -> http.client.HTTPM
         connection.close()
 
 
-def _answers() -> bool:
+def _listens(address: str) -> bool:
+    host, port = address.split(":")
     try:
-        _send("GET", "/v2/")
+        socket.create_connection((host, int(port)), timeout=60).close()
     except ConnectionError:
         return False
     return True

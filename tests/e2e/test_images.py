@@ -3,29 +3,25 @@
 import dataclasses
 import json
 import os
-import secrets
 import signal
 import subprocess
-from urllib.parse import parse_qs, urlsplit
+import tarfile
 
 import pytest
 
-from demo import image, network, pki, registry
+from demo import image, registry
 from demo.image import Blob, Layer, directory, file, layer
 from demo.wait import wait_for
-from harness.fake_registry import FakeRegistry, Reply, blob_path, manifest_path
-from harness.ipc import Peer
+from harness.fake_registry import Reply, blob_path
 from harness.pod import container_status, state
 from harness.pods import container
-from harness.rig import program
+from harness.pulling import BLOB, CONFIG, LAYER, MANIFEST, SMALL
+from harness.pulling import Asker, challenge, names_in, redirect, unique_layer
+
+pytest_plugins = ["harness.pulling"]
 
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 DOCKER = "application/vnd.docker"
-
-
-def unique_layer():
-    """One that no store has yet, and whose first half is enough to start unpacking."""
-    return layer(file("unique", secrets.token_bytes(400_000)))
 
 
 def index(*entries, media_type=OCI_INDEX):
@@ -48,33 +44,13 @@ def in_docker_format(oci):
     return dataclasses.replace(oci, manifest=manifest)
 
 
-def names_in(store, part):
-    return sorted(path.name for path in (store / part).iterdir())
-
-
-@pytest.fixture
-def new_fake():
-    made = []
-
-    def make(*arguments):
-        made.append(FakeRegistry(*arguments))
-        return made[-1]
-
-    yield make
-    for each in made:
-        each.close()
-
-
-@pytest.fixture
-def fake(new_fake):
-    return new_fake()
-
-
 # Pods
 
 
 def test_layers_stack_as_the_image_says(pods):
-    plain = image.archive(file("d/old"), file("gone"), file("own", mode=0o4750, uid=5, gid=6))
+    own = file("own", mode=0o4750, uid=5, gid=6)
+    link = image.entry("hard", tarfile.LNKTYPE, linkname="own")
+    plain = image.archive(file("d/old"), file("gone"), own, link)
     upper = image.archive(
         file(".wh.gone"), directory("d"), file("d/new"), file("d/.wh..wh..opq"), file("tmp/x")
     )
@@ -89,9 +65,9 @@ def test_layers_stack_as_the_image_says(pods):
         twice,
     ]
     reference = registry.push("images/layered:1", image.busybox(*layers))
-    script = "ls -A /d; ls /gone 2>&-; stat -c '%a %u %g' /own /tmp; cat /n/*"
+    script = "ls -A /d; ls /gone 2>&-; stat -c '%a %u %g' /hard /tmp; stat -c %h /own; cat /n/*"
     output = pods.output(container(script, image=reference))
-    assert output.splitlines() == ["new", "4750 5 6", "1777 0 0", "213"]
+    assert output.splitlines() == ["new", "4750 5 6", "1777 0 0", "2", "213"]
 
 
 def test_a_hundred_layers(pods):
@@ -186,42 +162,6 @@ def test_a_killed_nodeworker_keeps_its_images_and_redoes_its_pull(pods, new_agen
 # The nodeworker's messages
 
 
-class Asker:
-    """Wants images of a nodeworker, as a pod's worker does."""
-
-    def __init__(self, agent):
-        self.peer = Peer(agent.run_dir / "nodeworker.sock", "WORKER")
-
-    def want(self, key, reference, policy="IfNotPresent"):
-        self.peer.send("IMAGE_WANT", key, {"image": reference, "policy": policy})
-        self.peer.flush()
-
-    def answer(self, key):
-        def final():
-            return [m.body for m in self.peer.all("IMAGE", key) if "pulling" not in m.body]
-
-        return wait_for(f"the image {key}", final, timeout=20)[-1]
-
-    def get(self, key, reference, policy="IfNotPresent"):
-        self.want(key, reference, policy)
-        return self.answer(key)
-
-
-@pytest.fixture
-def node(new_agent):
-    """A node of the test's own, since stalled pulls would take the shared one's places."""
-    spare = new_agent()
-    spare.start()
-    return spare
-
-
-@pytest.fixture
-def asker(node):
-    asker = Asker(node)
-    yield asker
-    asker.peer.close()
-
-
 def test_one_pull_serves_all_and_always_downloads_nothing_twice(asker, fake):
     held = unique_layer()
     reference = fake.serve(image.build([held], User="7"))
@@ -244,7 +184,7 @@ def test_one_pull_serves_all_and_always_downloads_nothing_twice(asker, fake):
     assert [request.method for request in fake.requests[3:]] == ["HEAD"]
 
 
-def test_a_stalled_registry_holds_up_only_its_own_images(node, asker, new_fake):
+def test_a_stalled_registry_holds_up_only_its_own_images(spare, asker, new_fake):
     stalled, healthy, held = new_fake(), new_fake(), unique_layer()
     references = [stalled.serve(image.build([held]), tag=str(n)) for n in range(10)]
     stalled.hold(held)
@@ -252,34 +192,34 @@ def test_a_stalled_registry_holds_up_only_its_own_images(node, asker, new_fake):
         asker.want(reference, reference)
     stalled.wait_asked(blob_path(held))
     assert "layers" in asker.get("other", healthy.serve(image.build([held])))
-    assert len(node.processes("puller", stalled.address)) == 3
+    assert len(spare.processes("puller", stalled.address)) == 3
 
     stalled.release()
     assert all("layers" in asker.answer(reference) for reference in references)
     assert len(stalled.asked(blob_path(held))) == 1
 
 
-def test_a_stopped_puller_goes_on_by_itself(node, fake):
-    node.restart({"hang-timeout": "9s"})
-    asker, held = Asker(node), unique_layer()
+def test_a_stopped_puller_goes_on_by_itself(spare, fake):
+    spare.restart({"hang-timeout": "9s"})
+    asker, held = Asker(spare), unique_layer()
     reference = fake.serve(image.build([held]))
     fake.hold(held)
     asker.want("stopped", reference)
     fake.wait_asked(blob_path(held))
-    os.kill(node.process("puller", reference).pid, signal.SIGSTOP)
+    os.kill(spare.process("puller", reference).pid, signal.SIGSTOP)
     fake.release()
     assert "layers" in asker.answer("stopped")
     assert len(fake.asked(blob_path(held))) == 1
     asker.peer.close()
 
 
-def test_a_killed_puller_fails_its_pull_and_is_swept(node, asker, fake):
-    store, held = node.state_dir / "images", unique_layer()
+def test_a_killed_puller_fails_its_pull_and_is_swept(spare, asker, fake):
+    store, held = spare.state_dir / "images", unique_layer()
     reference = fake.serve(image.build([held]))
     fake.hold(held)
     asker.want("killed", reference)
     wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
-    os.kill(node.process("puller", reference).pid, signal.SIGKILL)
+    os.kill(spare.process("puller", reference).pid, signal.SIGKILL)
     assert "podvisor-puller was killed by signal 9" in asker.answer("killed")["message"]
     wait_for("the draft to be swept", lambda: not names_in(store, "drafts"))
     assert not names_in(store, "layers")
@@ -292,59 +232,7 @@ def test_a_killed_puller_fails_its_pull_and_is_swept(node, asker, fake):
 # The puller alone
 
 
-class Puller:
-    """Runs podvisor-puller on a store of its own."""
-
-    def __init__(self, home):
-        self.home, self.store = home, home / "images"
-        (home / "settings.json").write_text(
-            json.dumps({"version": 1, "state_dir": str(home), "root_dir": str(home)})
-        )
-
-    def run(self, reference, stall_ms=30_000, **env):
-        done = subprocess.run(
-            [program("puller"), f"--run-dir={self.home}"],
-            input=json.dumps({"image": reference, "stallMs": stall_ms}).encode(),
-            env={**os.environ, **env},
-            stdout=subprocess.PIPE,
-            timeout=60,
-        )
-        assert not names_in(self.store, "drafts")
-        return json.loads(done.stdout)
-
-    def digest(self, reference, **options):
-        reply = self.run(reference, **options)
-        assert "error" not in reply
-        return reply["digest"]
-
-    def error(self, reference, **options):
-        """The pull must fail, and add no image and no layer."""
-        before = self._content()
-        reply = self.run(reference, **options)
-        assert self._content() == before
-        return reply["error"]
-
-    def _content(self):
-        return sorted(self.store.glob("*/*"))
-
-
-@pytest.fixture
-def puller(tmp_path):
-    return Puller(tmp_path)
-
-
-SMALL = image.build([layer(file("f", "content"))])
-BLOB = SMALL.layers[0].content
-MANIFEST, CONFIG, LAYER = manifest_path(), blob_path(SMALL.config), blob_path(SMALL.layers[0])
 WRONG_DIGEST = f"sha256:{'0' * 64}"
-
-
-def redirect(location):
-    return Reply(307, b"moved", {"Location": location})
-
-
-def challenge(parameters):
-    return Reply(401, b"{}", {"WWW-Authenticate": parameters})
 
 
 BAD_REPLIES = {
@@ -372,6 +260,8 @@ BAD_REPLIES = {
     f"layer {image.digest(BLOB)}: digest mismatch": (LAYER, Reply(body=BLOB[::-1])),
     "truncated: got 30 of": (LAYER, Reply(body=BLOB[:30])),
     "truncated reply": (LAYER, Reply(body=BLOB, cut=True)),
+    "more than the stated": (LAYER, Reply(body=BLOB + b"more")),
+    "unexpected status (HTTP 206": (LAYER, Reply(206, BLOB)),
     "more than 10 redirects": (LAYER, redirect(LAYER)),
     "cannot follow a redirect": (LAYER, redirect("ftp://127.0.0.1:1/blob")),
 }
@@ -411,81 +301,3 @@ def test_indexes_nest_but_not_without_end(puller, fake):
         nested.append(index((foreign, None), (nested[-1], None)))
     assert puller.digest(fake.serve_manifest(nested[2])) == nested[2].digest
     assert "limit of 16 nested indexes" in puller.error(fake.serve_manifest(nested[-1]))
-
-
-def test_tokens_are_renewed_and_stay_with_the_registry(puller, new_fake):
-    fake, tokens, storage = new_fake(), new_fake(), new_fake()
-    reference, issued = fake.serve(SMALL), iter(["first", "second"])
-    tokens.routes["/t"] = lambda _: Reply(body=json.dumps({"access_token": next(issued)}).encode())
-    refusal = challenge(f'Bearer realm="{tokens.url}/t?own=1",service="a&b c",scope="x,y"')
-
-    def guard(path, token, reply):
-        fake.routes[path] = lambda r: reply if r.headers["Authorization"] == token else refusal
-
-    guard(MANIFEST, "Bearer first", fake.routes[MANIFEST])
-    guard(CONFIG, "Bearer first", fake.routes[CONFIG])
-    guard(LAYER, "Bearer second", redirect("../../../moved"))
-    guard("/moved", "Bearer second", redirect(f"{storage.url}/blob?signature=a%2Fb+c"))
-    storage.routes["/blob"] = Reply(body=BLOB)
-
-    assert puller.digest(reference) == SMALL.manifest.digest
-    query = {"own": ["1"], "scope": ["repository:app:pull", "x,y"], "service": ["a&b c"]}
-    assert [parse_qs(urlsplit(r.target).query) for r in tokens.requests] == [query] * 2
-    assert [r.target for r in storage.requests] == ["/blob?signature=a%2Fb+c"]
-    assert not any("Authorization" in r.headers for r in storage.requests + tokens.requests)
-
-
-@pytest.mark.parametrize(
-    "token, cause", [("refused", "pull access denied"), ("a\r\nX-Extra: b", "no usable token")]
-)
-def test_a_bad_token_is_fetched_once(puller, fake, token, cause):
-    fake.routes[MANIFEST] = challenge(f'Bearer realm="{fake.url}/t"')
-    fake.routes["/t"] = Reply(body=json.dumps({"token": token}).encode())
-    assert cause in puller.error(f"{fake.address}/app:1")
-    assert len(fake.asked("/t")) == 1
-
-
-def test_a_busy_registry_is_asked_a_few_times(puller, fake):
-    reference = fake.serve(SMALL)
-    fake.routes[LAYER] = redirect("/signed?signature=secret")
-    fake.routes["/signed"] = Reply(502)
-    error = puller.error(reference)
-    assert "HTTP 502" in error and "secret" not in error
-    assert len(fake.asked("/signed")) == 4
-
-    replies = iter([Reply(429), Reply(503), Reply(body=BLOB)])
-    fake.routes[LAYER] = lambda _: next(replies)
-    assert puller.digest(reference) == SMALL.manifest.digest
-
-
-def test_a_stalled_download_ends(puller, fake):
-    reference = fake.serve(SMALL)
-    fake.hold(SMALL.layers[0])
-    assert "stalled" in puller.error(reference, stall_ms=500)
-
-
-def test_https_is_verified_and_never_given_up(puller, new_fake):
-    names = [f"IP:{network.NODE_IP}", "IP:127.0.0.1"]
-    identity = pki.issue(pki.KeyPair.named(f"registry-{secrets.token_hex(4)}"), "/CN=r", names)
-    secure, plain = new_fake(network.NODE_IP, identity), new_fake(network.NODE_IP)
-    trust = {"SSL_CERT_FILE": str(pki.CA.certificate)}
-    reference = secure.serve(SMALL)
-    assert "certificate" in puller.error(reference)
-    assert f"https://{plain.address}" in puller.error(plain.serve(SMALL), stall_ms=2000, **trust)
-    secure.routes[LAYER] = redirect(plain.url + LAYER)
-    assert "is not HTTPS" in puller.error(reference, **trust)
-    assert not plain.requests
-
-    assert puller.digest(secure.serve(SMALL), **trust) == SMALL.manifest.digest
-    on_loopback = new_fake("127.0.0.1", identity)
-    assert puller.digest(on_loopback.serve(SMALL), **trust) == SMALL.manifest.digest
-
-
-def test_a_proxy_carries_all_but_loopback(puller, new_fake):
-    proxy, local, remote = new_fake(), new_fake(), new_fake(network.NODE_IP)
-    env, reference = {"HTTPS_PROXY": proxy.url, "http_proxy": proxy.url}, remote.serve(SMALL)
-    assert "404" in puller.error(reference, **env)
-    assert puller.digest(local.serve(SMALL), **env) == SMALL.manifest.digest
-    seen = [(request.method, request.target) for request in proxy.requests]
-    assert seen == [("CONNECT", remote.address)]
-    assert "secret" not in puller.error(reference, HTTPS_PROXY="odd://user:secret@127.0.0.1:1")

@@ -20,6 +20,7 @@ class Request:
     method: str
     target: str
     headers: Message
+    body: bytes
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,17 @@ Route = Reply | Callable[[Request], Reply]
 class FakeRegistry:
     """Answers by `routes`, whose keys are paths without a query. Anything else is a 404."""
 
-    def __init__(self, host: str = "127.0.0.1", tls: KeyPair | None = None) -> None:
+    def __init__(
+        self, host: str = "127.0.0.1", tls: KeyPair | None = None, clients: KeyPair | None = None
+    ) -> None:
+        """With `clients`, it demands a certificate from that authority."""
         self.routes: dict[str, Route] = {}
         self.requests: list[Request] = []
         self.released = threading.Event()
         self._server = _Server(self, host, tls)
+        if clients and self._server.context:
+            self._server.context.load_verify_locations(clients.certificate)
+            self._server.context.verify_mode = ssl.CERT_REQUIRED
         self.address = f"{host}:{self._server.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -57,6 +64,19 @@ class FakeRegistry:
         for version in (tag, manifest.digest):
             self.routes[manifest_path(version)] = Reply(body=manifest.content, headers=headers)
         return f"{self.address}/app:{tag}"
+
+    def guard(self, *authorizations: str, challenge: str = 'Basic realm="fake"') -> None:
+        """Has all that is offered so far need one of these Authorization headers."""
+
+        def guarded(route: Route) -> Route:
+            def answer(request: Request) -> Reply:
+                if request.headers["Authorization"] not in authorizations:
+                    return Reply(401, b"{}", {"WWW-Authenticate": challenge})
+                return route(request) if callable(route) else route
+
+            return answer
+
+        self.routes = {path: guarded(route) for path, route in self.routes.items()}
 
     def hold(self, blob: Blob) -> None:
         self.routes[blob_path(blob)] = Reply(body=blob.content, hold=True)
@@ -116,7 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         fake = self.server.fake
-        request = Request(self.command, self.path, self.headers)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers, body)
         fake.requests.append(request)
         route = fake.routes.get(self.path.partition("?")[0], Reply(404))
         reply = route(request) if callable(route) else route
@@ -127,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self._send_body(reply)
 
-    do_HEAD = do_CONNECT = do_GET
+    do_HEAD = do_POST = do_CONNECT = do_GET
 
     def _send_body(self, reply: Reply) -> None:
         half = len(reply.body) // 2
