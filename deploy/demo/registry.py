@@ -18,7 +18,7 @@ REGISTRY = Daemon("registry")
 
 def start(daemon: Daemon = REGISTRY, address: str = ADDRESS, **more_settings: object) -> None:
     """Starts the cluster's registry, or another that serves the same images on other terms."""
-    settings = {
+    settings: dict[str, object] = {
         "version": "0.1",
         "http": {"addr": address},
         "storage": {"filesystem": {"rootdirectory": str(STORAGE)}},

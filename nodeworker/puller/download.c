@@ -193,6 +193,13 @@ const char *download_header(struct download *d, const char *name, size_t index)
 											      : NULL;
 }
 
+int64_t download_retry_after_s(struct download *d)
+{
+	curl_off_t seconds = 0;
+	curl_easy_getinfo(d->easy, CURLINFO_RETRY_AFTER, &seconds);
+	return seconds;
+}
+
 ssize_t download_read(struct download *d, const void **data, struct err *e)
 {
 	int r = advance(d, e);

@@ -41,6 +41,9 @@ int download_start(struct download *d, const struct download_request *request, s
 /* The value of the index-th header of that name, or NULL. It lasts until the next call here. */
 const char *download_header(struct download *d, const char *name, size_t index);
 
+/* What Retry-After asks for, as seconds or as a date; 0 or less if nothing. */
+int64_t download_retry_after_s(struct download *d);
+
 /* The next piece of the body, which lasts until the next call here. Returns its length, 0 or -errno. */
 ssize_t download_read(struct download *d, const void **data, struct err *e);
 

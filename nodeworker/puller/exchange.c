@@ -6,7 +6,6 @@
 
 #include "base/backoff.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "nodeworker/puller/url.h"
 
 #define REDIRECTS_MAX 10
@@ -28,8 +27,9 @@ static int64_t retry_wait_ms(struct download *download, int status, struct backo
 	bool may_pass = status == 408 || status == 429 || (status >= 500 && status != 501);
 	if (!may_pass || backoff->failures == RETRIES_MAX)
 		return -1;
-	int64_t wait_ms = backoff_jitter(backoff_next(backoff, RETRY_FIRST_MS, SECONDS(2)), 25), seconds = 0;
-	if (text_to_int(download_header(download, "Retry-After", 0), &seconds) < 0 || seconds <= 0)
+	int64_t wait_ms = backoff_jitter(backoff_next(backoff, RETRY_FIRST_MS, SECONDS(2)), 25);
+	int64_t seconds = download_retry_after_s(download);
+	if (seconds <= 0)
 		return wait_ms;
 	return seconds > RETRY_AFTER_MAX_S ? -1 : SECONDS(seconds);
 }

@@ -1,9 +1,7 @@
 """Registry credentials: how they are used, and that an image stays with those who have them."""
 
 import json
-import os
 import secrets
-import signal
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -15,6 +13,7 @@ from harness import private_registry
 from harness.fake_registry import Reply, blob_path
 from harness.pod import state
 from harness.pods import container
+from harness.proxy import status
 from harness.pulling import BLOB, CONFIG, LAYER, MANIFEST, SMALL
 from harness.pulling import Asker, challenge, encoded, names_in, redirect, unique_layer
 
@@ -117,6 +116,26 @@ def test_a_stored_image_needs_no_secret_and_no_server_for_a_pod_that_had_it(api,
         machine.wait_runs(pod, 2)
 
 
+def test_a_refused_secret_is_awaited_only_briefly_and_only_by_a_pull(api, pods, proxied, private):
+    def refuse(exchange):
+        exchange.answer(403, status(403, "Forbidden", "no relationship found"))
+
+    reference = push(private, "refused", image.busybox(unique_layer()))
+    put_secret(api, pods, "key", "dockerconfigjson", {"auths": {private: auth_entry(ANN)}})
+    proxied.start()
+    pods.output("true", nodeName=proxied.node, hostNetwork=True)
+    proxied.link.inject("LIST", refuse, 2, "/secrets")
+    patient = proxied.create("patient", fields={"image": reference}, **named("key"))
+    patient.wait_event("Started")
+    assert not patient.events("Failed") and not patient.events(WARNING)
+
+    proxied.link.inject("LIST", refuse, 10_000, "/secrets")
+    public = proxied.create("public", **named("barred"))
+    warning = public.wait_event(WARNING, "no relationship found")
+    version = [int(e["metadata"]["resourceVersion"]) for e in (*public.events("Pulled"), warning)]
+    assert version[0] < version[1]
+
+
 # The nodeworker's messages
 
 
@@ -138,9 +157,9 @@ def test_an_image_is_for_those_whom_the_registry_has_accepted(spare, asker, priv
     assert outcome(pinned, "Never", BOB) == "ErrImageNeverPull"
     assert outcome(tagged, "IfNotPresent", BOB) == "asked"
 
-    os.kill(spare.process("nodeworker").pid, signal.SIGKILL)
     asker.peer.close()
-    asker.peer = wait_for("a new nodeworker", lambda: reconnect(spare))
+    spare.restart()
+    asker.peer = Asker(spare).peer
     for reference in (tagged, pinned):
         for known in (ANN, BOB):
             assert outcome(reference, "Never", known) == "present"
@@ -154,18 +173,12 @@ def test_an_image_is_for_those_whom_the_registry_has_accepted(spare, asker, priv
     assert outcome(tagged, "Never") == "ErrImageNeverPull"
 
     config = json.dumps({"auths": {private: auth_entry(BOB)}}, indent=1)
+    spare.root_dir.mkdir(exist_ok=True)
     (spare.root_dir / "config.json").write_text(config, "utf-8-sig", newline="\r\n")
     assert outcome(tagged, "IfNotPresent", WRONG) == "asked"
     (spare.root_dir / "config.json").unlink()
     assert outcome(tagged, "Always", ANN) == "asked"
     assert outcome(pinned, "Never") == "present"
-
-
-def reconnect(agent):
-    try:
-        return Asker(agent).peer
-    except OSError:
-        return None
 
 
 def test_pods_with_other_credentials_share_the_download_but_not_the_verdict(asker, fake):

@@ -64,7 +64,7 @@ def test_the_real_registry_finishes_a_stalled_download(puller, fake):
     fake.routes[blob_path(held)] = (
         lambda r: real if start_of(r) else Reply(200, held.content, hold=True)
     )
-    assert puller.digest(reference, stall_ms=1500) == built.manifest.digest
+    assert puller.digest(reference, stall_ms=3000) == built.manifest.digest
 
 
 def test_resuming_ends_and_names_the_break(puller, fake):

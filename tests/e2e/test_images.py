@@ -232,6 +232,7 @@ def test_a_killed_puller_fails_its_pull_and_is_swept(spare, asker, fake):
 # The puller alone
 
 
+FAR_AHEAD = "Fri, 31 Dec 2999 23:59:59 GMT"
 WRONG_DIGEST = f"sha256:{'0' * 64}"
 
 
@@ -248,6 +249,10 @@ BAD_REPLIES = {
     "headers larger": (MANIFEST, Reply(headers={f"X-{n}": "x" * 9000 for n in range(30)})),
     "pull access denied": (MANIFEST, challenge('Basic realm="private"')),
     "realm: the URL is missing": (MANIFEST, challenge("Bearer service=s")),
+    ": come back later)": (
+        MANIFEST,
+        Reply(503, b'{"errors":[{"message":"come back later"}]}', {"Retry-After": FAR_AHEAD}),
+    ),
     ": slow down)": (
         MANIFEST,
         Reply(429, b'{"errors":[{"message":"slow down"}]}', {"Retry-After": "3600"}),
@@ -272,6 +277,7 @@ def test_a_bad_reply_fails_the_pull_and_is_named(puller, fake, cause):
     reference = fake.serve(SMALL)
     path, fake.routes[path] = BAD_REPLIES[cause]
     assert cause in puller.error(reference)
+    assert len(fake.asked(MANIFEST)) == 1
 
 
 def test_a_digest_in_the_reference_outranks_the_registry(puller, fake):

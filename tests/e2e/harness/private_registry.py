@@ -54,10 +54,10 @@ def token(scope: str, age_s: int = 0) -> str:
     """A JWT for "repository:NAME:pull", good for five minutes from its making."""
     kind, name, action = scope.split(":")
     made = int(time.time()) - age_s
-    claims = {"iss": _SERVICE, "aud": _SERVICE, "nbf": made, "exp": made + 300}
-    access = [{"type": kind, "name": name, "actions": [action]}]
+    claims: dict[str, object] = {"iss": _SERVICE, "aud": _SERVICE, "nbf": made, "exp": made + 300}
+    claims["access"] = [{"type": kind, "name": name, "actions": [action]}]
     signer = base64.b64encode(ssl.PEM_cert_to_DER_cert(pki.ADMIN.certificate.read_text()))
-    parts = [{"alg": "ES256", "x5c": [signer.decode()]}, {**claims, "access": access}]
+    parts = [{"alg": "ES256", "x5c": [signer.decode()]}, claims]
     text = b".".join(_url_safe(json.dumps(part).encode()) for part in parts)
     return (text + b"." + _url_safe(_sign(text))).decode()
 

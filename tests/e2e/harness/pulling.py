@@ -1,6 +1,6 @@
 """Pulling images without a pod: by the nodeworker's messages, or with the puller alone.
 
-A test module gets the fixtures by naming this one in `pytest_plugins`.
+A test module gets the fixtures by naming this one in `pytest_plugins`. PYTEST_DONT_REWRITE
 """
 
 import base64
@@ -56,7 +56,7 @@ class Asker:
         self.peer = Peer(agent.run_dir / "nodeworker.sock", "WORKER")
 
     def want(self, key: str, reference: str, policy: str = "IfNotPresent", **more: object) -> None:
-        self.peer.send("IMAGE_WANT", key, {"image": reference, "policy": policy, **more})
+        self.peer.send("IMAGE_WANT", key, dict(more, image=reference, policy=policy))
         self.peer.flush()
 
     def answer(self, key: str) -> Object:
@@ -79,7 +79,7 @@ class Puller:
 
     def configure(self, **settings: object) -> None:
         paths = {"state_dir": self.home, "root_dir": self.home, "registry_certs_dir": self.certs}
-        whole = {"version": 1, **paths, **settings}
+        whole: Object = {"version": 1, **paths, **settings}
         (self.home / "settings.json").write_text(json.dumps(whole, default=str))
 
     def run(
