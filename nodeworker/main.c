@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "nodeworker/admission.h"
+#include "nodeworker/image/collector.h"
+#include "nodeworker/image/commands.h"
 #include "nodeworker/image/images.h"
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
@@ -41,6 +43,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 		images_want(peer, m);
 	else if (m->type == MSG_CLAIM)
 		admission_claim(peer, m);
+	else if (m->type == MSG_IMAGE_COMMAND)
+		commands_run(peer, m);
 }
 
 static void on_down(struct peer *peer)
@@ -49,6 +53,7 @@ static void on_down(struct peer *peer)
 	map_take(&workers, key);
 	images_forget(peer);
 	admission_forget(peer);
+	commands_forget(peer);
 }
 
 int main(int argc, char **argv)
@@ -64,5 +69,6 @@ int main(int argc, char **argv)
 	report_start(on_info);
 	register_start();
 	admission_start();
+	collector_start();
 	return loop_run();
 }

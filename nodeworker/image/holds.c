@@ -15,10 +15,15 @@ bool holds_take(const struct store *store, const char *pod_uid, const char *dige
 {
 	auto_free char *path =
 		xasprintf("%s/pods/%s/" HOLD "%s", settings.run_dir, pod_uid, digest_hex(digest));
+	int r = !text_is_name(pod_uid) ? -ENOENT : symlink(digest, path) < 0 ? -errno : 0;
 	/* Without it, the pod still holds the image by its name. */
-	if (text_is_name(pod_uid) && symlink(digest, path) < 0 && errno != EEXIST && errno != ENOENT)
-		log_warn("create %s: %s", path, strerror(errno));
-	return !store_is_seized(store, digest_hex(digest)) && store_touch(store, digest);
+	if (r < 0 && r != -EEXIST && r != -ENOENT)
+		log_warn("create %s: %s", path, strerror(-r));
+	if (!store_is_seized(store, digest_hex(digest)) && store_touch(store, digest))
+		return true;
+	if (r == 0)
+		unlink(path);
+	return false;
 }
 
 struct holder {

@@ -7,6 +7,7 @@
 #include "kube/keyring.h"
 #include "nodeworker/image/access.h"
 #include "nodeworker/image/catalog.h"
+#include "nodeworker/image/collector.h"
 #include "nodeworker/image/holds.h"
 #include "nodeworker/image/pulls.h"
 #include "proto/settings.h"
@@ -172,6 +173,7 @@ static void on_pull_end(void *arg, const char *digest, const char *error)
 					      name, error ? error : "it has vanished from the store"));
 	}
 	conclude(order, answer);
+	collector_check();
 	/* The sweep at our start spares a predecessor's puller that is still dying. */
 	if (!pulls_are_under_way() && store_has_drafts(&self.store))
 		pullers_sweep();

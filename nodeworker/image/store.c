@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -86,11 +87,27 @@ json *store_load_record(const struct store *store, const char *digest)
 					: -ENOENT;
 	if (r < 0 && r != -ENOENT)
 		log_warn("image %s counts as absent: %s/records: %s", digest, store->path, e.text);
+	return store_is_whole(store, record) ? TAKE(record) : NULL;
+}
+
+bool store_is_whole(const struct store *store, json *record)
+{
 	json *layers = json_key(record, "layers");
 	json_each(layers, layer)
 		if (!text_is_name(json_str(layer, "")) || !file_exists(store->layers, json_str(layer, "")))
-			return NULL;
-	return json_item(layers, 0) ? TAKE(record) : NULL;
+			return false;
+	return json_item(layers, 0);
+}
+
+int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent)
+{
+	struct statvfs disk;
+	if (high_percent >= 100 || fstatvfs(store->layers, &disk) < 0 || !disk.f_blocks)
+		return 0;
+	int64_t all = (int64_t)disk.f_blocks, available = (int64_t)disk.f_bavail;
+	int64_t lacking = all * (100 - low_percent) / 100 - available;
+	return 100 - available * 100 / all >= high_percent && lacking > 0 ? lacking * (int64_t)disk.f_frsize
+									  : 0;
 }
 
 bool store_has_drafts(const struct store *store)

@@ -35,6 +35,12 @@ void store_close(struct store *store);
 /* A new copy of the record of a whole image, or NULL. Any digest is safe, NULL too. */
 json *store_load_record(const struct store *store, const char *digest);
 
+/* Whether a record, which may be NULL, has all its layers. */
+bool store_is_whole(const struct store *store, json *record);
+
+/* Once the store's disk is as full as high_percent, the bytes that it is fuller than low_percent; else 0. */
+int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent);
+
 bool store_has_drafts(const struct store *store);
 
 /* Note that an image is in use now. The digest must be valid. False if it has no record. */

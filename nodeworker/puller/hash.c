@@ -30,7 +30,7 @@ void hash_free(struct hash *hash)
 	EVP_MD_CTX_free(TAKE(hash->context));
 }
 
-static struct digest hash_end(struct hash *hash)
+struct digest hash_end(struct hash *hash)
 {
 	unsigned char bytes[EVP_MAX_MD_SIZE];
 	unsigned len = 0;

@@ -21,6 +21,8 @@ struct hash hash_begin(const char *like);
 void hash_add(struct hash *hash, const void *data, size_t len);
 void hash_free(struct hash *hash);
 
+struct digest hash_end(struct hash *hash);
+
 /* End the hash. A mismatch is -EBADMSG, with text that calls the digest `what`. */
 int hash_verify(struct hash *hash, const char *expected, const char *what, struct err *e);
 

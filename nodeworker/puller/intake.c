@@ -135,7 +135,7 @@ int intake_name(struct intake *in, const struct reference *ref, const char *dige
 	store_pin(in->draft.store, digest_hex(digest));
 	auto_close int turn = draft_take_turn(in->draft.store, pinned);
 	int r = grant(in, ref, digest, e);
-	r = r < 0 ? r : write_reference(&in->draft, pinned, digest, imported, e);
+	r = r < 0 ? r : write_reference(&in->draft, pinned, digest, imported && !*ref->tag, e);
 	r = r < 0 ? r : write_reference(&in->draft, name, digest, imported, e);
 	return r < 0 ? r : draft_sync_names(&in->draft, e);
 }

@@ -1,7 +1,7 @@
 /*
- * podvisor-puller - fetch and unpack one image, then exit
+ * podvisor-puller - fetch and unpack one image, or run one errand in the store, then exit
  *
- * The nodeworker starts it; image/pullers.h has what they say to each other.
+ * The nodeworker starts it; image/pullers.h and errands.h have what they say.
  * It has one thing to do, so it blocks, and it may be killed at any moment.
  */
 #include <string.h>
@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "nodeworker/image/pullers.h"
 #include "nodeworker/puller/draft.h"
+#include "nodeworker/puller/errand.h"
 #include "nodeworker/puller/pull.h"
 #include "proto/role.h"
 #include "proto/settings.h"
@@ -63,6 +64,8 @@ int main(int argc, char **argv)
 	auto_json json *request = json_read_fd(STDIN_FILENO, REQUEST_MAX, &e);
 	if (!request)
 		log_fatal("read the request: %s", e.text);
+	if (json_str(request, "errand"))
+		return errand_run(request);
 	auto_json json *reply = json_new_object();
 	int r = serve(request, reply, &e);
 	if (json_flag(request, "sweep", false)) {

@@ -1,5 +1,6 @@
 #include "supervisor/ctl/client.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,14 +17,24 @@
 static struct {
 	char *path;
 	int64_t timeout_ms;
-	struct peer *supervisor;
+	int64_t contact_ms; /* 0: only the deadline counts */
+	enum role role;
+	struct peer *server;
 	struct loop_timer grace, contact, deadline;
 	bool was_up, told_of_loss;
 
-	char key[33];
+	char key[CLIENT_KEY_LEN + 1];
+	void (*on_progress)(json *progress);
 	json *command; /* NULL between questions */
 	json *answer;
 } self;
+
+/* A nodeworker that its supervisor is about to start is worth waiting for. */
+static int probe(void)
+{
+	int r = ipc_probe(self.role);
+	return (r == -ENOENT || r == -ECONNREFUSED) && ipc_probe(ROLE_SUPERVISOR) == 0 ? 0 : r;
+}
 
 static void fail_on(int probed)
 {
@@ -54,29 +65,42 @@ static void on_grace_over(void *unused)
 {
 	(void)unused;
 	if (!self.was_up)
-		fail_on(ipc_probe(ROLE_SUPERVISOR));
+		fail_on(probe());
 	fail_if_stranger();
 }
 
 static void on_overdue(void *waited_ms)
 {
-	fail_on(ipc_probe(ROLE_SUPERVISOR));
+	fail_on(probe());
 	fail_if_stranger();
-	output_fail(OUTCOME_UNREACHABLE, "%s: no answer within %g s%s", self.path,
+	output_fail(OUTCOME_UNREACHABLE, "%s: no answer within %g s; the %s %s", self.path,
 		    (double)*(const int64_t *)waited_ms / 1000,
-		    self.was_up ? "; the command may still take effect"
-				: "; the supervisor is stopped or hung");
+		    self.was_up ? "command" : role_name(self.role),
+		    self.was_up ? "may still take effect" : "is stopped or hung");
+}
+
+static void send_command(void)
+{
+	ipc_send(self.server, self.role == ROLE_SUPERVISOR ? MSG_COMMAND : MSG_IMAGE_COMMAND, self.key,
+		 self.command);
+}
+
+static void expect_contact(void)
+{
+	if (self.contact_ms)
+		loop_timer_in(&self.contact, self.contact_ms, on_overdue, &self.contact_ms);
 }
 
 static void on_up(struct peer *peer)
 {
+	(void)peer;
 	self.was_up = true;
 	loop_timer_stop(&self.contact);
 	if (self.told_of_loss)
 		output_note("the supervisor is back");
 	self.told_of_loss = false;
 	if (self.command)
-		ipc_send(peer, MSG_COMMAND, self.key, self.command);
+		send_command();
 }
 
 static void on_down(struct peer *peer)
@@ -85,35 +109,42 @@ static void on_down(struct peer *peer)
 	self.told_of_loss = !loop_timer_running(&self.deadline);
 	if (self.told_of_loss)
 		output_note("the supervisor has gone; waiting for it");
+	/* A pull's deadline is far away. */
+	if (self.role == ROLE_NODEWORKER)
+		expect_contact();
 }
 
 static void on_message(struct peer *peer, const struct msg *m)
 {
 	(void)peer;
-	if (m->type != MSG_ANSWER || !text_equal(m->key, self.key))
+	if ((m->type != MSG_ANSWER && m->type != MSG_IMAGE_ANSWER) || !text_equal(m->key, self.key))
 		return;
 	json_replace(&self.answer, msg_json(m));
 	if (!self.answer)
-		output_fail(OUTCOME_FAILED, "the supervisor's answer is malformed");
+		output_fail(OUTCOME_FAILED, "the %s's answer is malformed", role_name(self.role));
 	loop_timer_stop(&self.grace);
-	loop_quit(0);
+	json *progress = json_key(self.answer, "progress");
+	if (self.on_progress)
+		self.on_progress(progress);
+	if (!progress)
+		loop_quit(0);
 }
 
 void client_open(const struct invocation *call)
 {
 	static const struct ipc_handlers handlers = { on_up, on_message, on_down };
-	static int64_t contact_ms = CONTACT_MS;
-	self.path = xasprintf("%s/%s.sock", call->run_dir, role_name(ROLE_SUPERVISOR));
+	self.role = verb_is_in_group(call->verb, "image") ? ROLE_NODEWORKER : ROLE_SUPERVISOR;
+	self.contact_ms = call->timeout_ms ? 0 : CONTACT_MS;
+	self.path = xasprintf("%s/%s.sock", call->run_dir, role_name(self.role));
 	self.timeout_ms = call->timeout_ms ? call->timeout_ms : SECONDS(call->verb->timeout_s);
 	ipc_init(call->run_dir, ROLE_CONTROL, "podvisorctl");
-	int r = ipc_probe(ROLE_SUPERVISOR);
+	int r = probe();
 	if (r != -ECONNREFUSED)
 		fail_on(r);
 
-	self.supervisor = ipc_dial(ROLE_SUPERVISOR, &handlers);
+	self.server = ipc_dial(self.role, &handlers);
 	loop_timer_in(&self.grace, RESTART_GRACE_MS, on_grace_over, NULL);
-	if (!call->timeout_ms)
-		loop_timer_in(&self.contact, contact_ms, on_overdue, &contact_ms);
+	expect_contact();
 }
 
 static enum outcome outcome_of(const char *cause)
@@ -123,27 +154,36 @@ static enum outcome outcome_of(const char *cause)
 	return text_equal(cause, CONTROL_INVALID) ? OUTCOME_USAGE : OUTCOME_FAILED;
 }
 
-static json *exchange(json *command)
+static json *exchange(const char *key, json *command)
 {
-	text_random_hex(self.key, sizeof(self.key) - 1);
+	if (key)
+		snprintf(self.key, sizeof(self.key), "%s", key);
+	else
+		text_random_hex(self.key, CLIENT_KEY_LEN);
 	self.command = command;
 	json_release(&self.answer);
-	if (peer_is_up(self.supervisor))
-		ipc_send(self.supervisor, MSG_COMMAND, self.key, command);
+	if (peer_is_up(self.server))
+		send_command();
 	loop_run();
 	self.command = NULL;
 
 	json *result = json_key(self.answer, "result");
 	if (self.answer && !result)
 		output_fail(outcome_of(json_str(self.answer, "cause")), "%s",
-			    json_str_or(self.answer, "error", "the supervisor's answer has no result"));
+			    json_str_or(self.answer, "error", "the answer has no result"));
 	return json_object_get(result);
 }
 
 json *client_ask(json *command)
 {
+	return client_ask_as(NULL, command, NULL);
+}
+
+json *client_ask_as(const char *key, json *command, void (*on_progress)(json *progress))
+{
+	self.on_progress = on_progress;
 	loop_timer_in(&self.deadline, self.timeout_ms, on_overdue, &self.timeout_ms);
-	json *result = exchange(command);
+	json *result = exchange(key, command);
 	loop_timer_stop(&self.deadline);
 	return result;
 }
@@ -161,7 +201,7 @@ json *client_await(json *command)
 	struct stat out;
 	if (fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode))
 		loop_io_start(&reader, STDOUT_FILENO, EPOLLERR, on_reader_gone, NULL);
-	json *result = exchange(command);
+	json *result = exchange(NULL, command);
 	loop_io_stop(&reader);
 	return result;
 }

@@ -27,15 +27,29 @@ static void list_flags(struct buf *out, const struct verb *verb)
 	}
 }
 
+/* Those of one group, or with NULL all. */
+static void list_verbs(struct buf *out, const char *group)
+{
+	buf_puts(out, "\nCommands:\n");
+	for (const struct verb *verb = verbs; verb->name; verb++) {
+		auto_free char *usage = synopsis(verb);
+		if (!group || verb_is_in_group(verb, group))
+			buf_printf(out, ITEM, usage, verb->summary);
+	}
+}
+
+static void explain_group(struct buf *out, const char *group)
+{
+	buf_printf(out, "Usage: podvisorctl %s COMMAND [ARGUMENT] [FLAG...]\n", group);
+	list_verbs(out, group);
+}
+
 static void explain_all(struct buf *out)
 {
 	buf_puts(out, "Usage: podvisorctl COMMAND [ARGUMENT] [FLAG...]\n\n"
 		      "Shows and steers the podvisor of this machine. A POD is NAMESPACE/NAME, a UID,\n"
-		      "or a name that only one pod has.\n\nCommands:\n");
-	for (const struct verb *verb = verbs; verb->name; verb++) {
-		auto_free char *usage = synopsis(verb);
-		buf_printf(out, ITEM, usage, verb->summary);
-	}
+		      "or a name that only one pod has.\n");
+	list_verbs(out, NULL);
 	list_flags(out, NULL);
 	buf_puts(out, "\nExit codes:\n");
 #define X(name, code, meaning) buf_printf(out, "  %d  %s\n", code, meaning);
@@ -57,11 +71,13 @@ static void explain_verb(struct buf *out, const struct verb *verb)
 enum outcome help_run(const struct invocation *call)
 {
 	const struct verb *verb = verb_find(call->operand);
-	if (call->operand && !verb)
+	if (call->operand && !verb && !verb_is_group(call->operand))
 		output_fail(OUTCOME_USAGE, "unknown command \"%s\"; see podvisorctl --help", call->operand);
 	auto_buf struct buf out = { 0 };
 	if (verb)
 		explain_verb(&out, verb);
+	else if (call->operand)
+		explain_group(&out, call->operand);
 	else
 		explain_all(&out);
 	output_write(&out);

@@ -8,11 +8,25 @@
 #include "proto/settings.h"
 #include "supervisor/config_values.h"
 
-enum { FLAG_OUTPUT, FLAG_FOLLOW, FLAG_RUN_DIR, FLAG_TIMEOUT, FLAG_HELP, FLAG_VERSION, FLAG_COUNT };
+enum {
+	FLAG_OUTPUT,
+	FLAG_FOLLOW,
+	FLAG_AUTHFILE,
+	FLAG_NAME,
+	FLAG_RUN_DIR,
+	FLAG_TIMEOUT,
+	FLAG_HELP,
+	FLAG_VERSION,
+	FLAG_COUNT
+};
 
 const struct ctl_flag ctl_flags[] = {
 	[FLAG_OUTPUT] = { "output", 'o', "FORMAT", NULL, "text (the default) or json." },
 	[FLAG_FOLLOW] = { "follow", 'f', NULL, "events", "Go on printing events as they happen." },
+	[FLAG_AUTHFILE] = { "authfile", 0, "FILE", "image pull",
+			    "A Docker config.json with the registry's credentials." },
+	[FLAG_NAME] = { "name", 0, "IMAGE", "image import",
+			"The image's name, in place of any in the archive." },
 	[FLAG_RUN_DIR] = { "run-dir", 0, "DIR", NULL,
 			   "The supervisor's. Default: $PODVISOR_RUN_DIR, else " DEFAULT_RUN_DIR "." },
 	[FLAG_TIMEOUT] = { "timeout", 0, "DURATION", NULL,
@@ -26,7 +40,7 @@ const struct ctl_flag ctl_flags[] = {
 struct line {
 	const char *const *next;
 	const char *values[FLAG_COUNT]; /* NULL: not given */
-	const char *words[3];           /* the verb, its operand, and one too many */
+	const char *words[4];           /* the verb's one or two, its operand, and one too many */
 	size_t word_count;
 };
 
@@ -87,8 +101,22 @@ static int split(struct line *line, struct err *e)
 	return r;
 }
 
-static int choose_verb(const struct line *line, struct invocation *call, struct err *e)
+/* Make one word of a verb's two, from that place on. */
+static void join_group(struct line *line, size_t at)
 {
+	const char **words = line->words + at;
+	auto_free char *both = words[0] && words[1] ? xasprintf("%s %s", words[0], words[1]) : NULL;
+	const struct verb *verb = verb_find(both);
+	if (!verb)
+		return;
+	words[0] = verb->name;
+	memmove(words + 1, words + 2, (COUNT(line->words) - at - 2) * sizeof(*words));
+	line->words[COUNT(line->words) - 1] = NULL;
+}
+
+static int choose_verb(struct line *line, struct invocation *call, struct err *e)
+{
+	join_group(line, text_equal(line->words[0], "help"));
 	const char *name = line->words[0];
 	if (line->values[FLAG_HELP] || line->values[FLAG_VERSION]) {
 		call->verb = verb_find(line->values[FLAG_HELP] ? "help" : "version");
@@ -98,6 +126,10 @@ static int choose_verb(const struct line *line, struct invocation *call, struct 
 	if (!name)
 		return err_msg(e, -EINVAL, "no command was given");
 	const struct verb *verb = call->verb = verb_find(name);
+	if (verb_is_group(name))
+		return line->words[1]
+			       ? err_msg(e, -EINVAL, "unknown command \"%s %.200s\"", name, line->words[1])
+			       : err_msg(e, -EINVAL, "%s: its command is missing", name);
 	if (!verb)
 		return err_msg(e, -EINVAL, "unknown command \"%.200s\"", name);
 
@@ -116,6 +148,8 @@ static int choose_verb(const struct line *line, struct invocation *call, struct 
 static int read_values(const char *const *values, struct invocation *call, struct err *e)
 {
 	call->follow = values[FLAG_FOLLOW];
+	call->auth_file = values[FLAG_AUTHFILE];
+	call->name = values[FLAG_NAME];
 	call->as_json = text_equal(values[FLAG_OUTPUT], "json");
 	if (values[FLAG_OUTPUT] && !call->as_json && !text_equal(values[FLAG_OUTPUT], "text"))
 		return err_msg(e, -EINVAL, "--output: \"%.200s\" is neither text nor json",

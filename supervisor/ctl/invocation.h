@@ -8,10 +8,11 @@
 
 #include "supervisor/ctl/verbs.h"
 
-/* Its texts point into argv or the environment. */
+/* Its texts point into argv, the environment or the table of verbs. */
 struct invocation {
 	const struct verb *verb;
-	const char *operand; /* may be NULL */
+	const char *operand;          /* may be NULL */
+	const char *auth_file, *name; /* may be NULL */
 	const char *run_dir;
 	int64_t timeout_ms; /* 0 if not given */
 	bool as_json, follow;

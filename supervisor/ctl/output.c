@@ -33,8 +33,18 @@ void output_json(struct buf *out, json *value, bool indented)
 	buf_puts(out, "\n");
 }
 
+void output_redraw(const char *line)
+{
+	static bool is_drawn;
+	auto_free char *text = xasprintf("\r%s\033[K", line ? line : "");
+	if (line || is_drawn)
+		file_write_all(STDERR_FILENO, text, strlen(text));
+	is_drawn = line;
+}
+
 static PRINTF(1, 0) void say(const char *format, va_list args)
 {
+	output_redraw(NULL);
 	auto_free char *text = xvasprintf(format, args);
 	auto_buf struct buf line = { 0 };
 	buf_puts(&line, "podvisorctl: ");

@@ -14,6 +14,10 @@ bool output_write(const struct buf *text);
 /* Append value and a newline, with every control character in its strings as a \u escape. */
 void output_json(struct buf *out, json *value, bool indented);
 
+/* For a terminal on standard error: replace the line that is being redrawn. NULL ends it, as does any note.
+ */
+void output_redraw(const char *line);
+
 /* One line on standard error, escaped for the terminal. */
 void output_note(const char *format, ...) PRINTF(1, 2);
 _Noreturn void output_fail(enum outcome outcome, const char *format, ...) PRINTF(2, 3);

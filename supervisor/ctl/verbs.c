@@ -1,10 +1,13 @@
 #include "supervisor/ctl/verbs.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
 #include "supervisor/ctl/graph.h"
 #include "supervisor/ctl/help.h"
 #include "supervisor/ctl/history.h"
+#include "supervisor/ctl/image.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/render.h"
 
@@ -41,6 +44,12 @@ static enum outcome run_status(const struct invocation *call)
 	return json_flag(status, "healthy", false) ? OUTCOME_DONE : OUTCOME_UNHEALTHY;
 }
 
+static enum outcome run_image(const struct invocation *call)
+{
+	auto_json json *result = image_ask(call);
+	return show(call, result);
+}
+
 static enum outcome run_graph(const struct invocation *call)
 {
 	auto_json json *machine = graph_load();
@@ -72,6 +81,21 @@ const struct verb verbs[] = {
 	{ "upgrade", NULL, "Switch to the installed programs, role by role. Pods run on.",
 	  "The command ends when every process has been replaced.",
 	  run_plain, 120, NULL, render_upgrade },
+	{ "image ls", NULL, "List the stored images, and the pods that use them.",
+	  "SIZE is that of the download. An image with several tags has a line for each.",
+	  run_image, 30, NULL, image_render_list },
+	{ "image pull", "IMAGE", "Pull an image from its registry, for all pods to use.",
+	  "Progress goes to standard error. Ending the command ends the pull.",
+	  run_image, 3600, "image", image_render_pull },
+	{ "image import", "FILE", "Store the images of a `docker save` or OCI archive.",
+	  "The archive may be compressed with gzip or zstd. A FILE of - is standard input.\n"
+	  "If any of its images is bad, none is stored. Imported images are never removed\n"
+	  "to free the disk.",
+	  run_image, 3600, NULL, image_render_import },
+	{ "image rm", "IMAGE", "Remove an image that no pod uses.",
+	  "IMAGE is a name, a digest, or at least 12 of a digest's first digits. If it is\n"
+	  "one of several tags of an image, only that tag goes.",
+	  run_image, 3600, "image", image_render_removal },
 	{ "graph", NULL, "Print a pod's state machine as a Mermaid diagram.",
 	  "It comes from the table in podvisor-podworker, and needs no supervisor.",
 	  .run = run_graph, .render = graph_render },
@@ -88,4 +112,17 @@ const struct verb *verb_find(const char *name)
 		if (text_equal(verb->name, name))
 			return verb;
 	return NULL;
+}
+
+bool verb_is_in_group(const struct verb *verb, const char *word)
+{
+	return word && text_starts(verb->name, word) && verb->name[strlen(word)] == ' ';
+}
+
+bool verb_is_group(const char *word)
+{
+	for (const struct verb *verb = verbs; verb->name; verb++)
+		if (verb_is_in_group(verb, word))
+			return true;
+	return false;
 }

@@ -12,11 +12,11 @@
 struct invocation;
 
 struct verb {
-	const char *name;
+	const char *name;    /* one word, or a group's and its own */
 	const char *operand; /* as --help shows it, in brackets if optional; NULL if it takes none */
 	const char *summary, *details;
 	enum outcome (*run)(const struct invocation *call);
-	int timeout_s;           /* 0 if it does not ask the supervisor */
+	int timeout_s;           /* 0 if it asks nobody */
 	const char *operand_key; /* in the command of control.h */
 	void (*render)(struct buf *out, json *result);
 };
@@ -26,3 +26,7 @@ extern const struct verb verbs[];
 
 /* NULL if there is none. */
 const struct verb *verb_find(const char *name);
+
+/* Whether this word is the first of a verb's two. It may be NULL. */
+bool verb_is_in_group(const struct verb *verb, const char *word);
+bool verb_is_group(const char *word);

@@ -26,8 +26,8 @@ def help_section(title, *arguments):
     return dict(re.split(" {2,}", line.strip()) for line in block.splitlines())
 
 
-def commands():
-    return [usage.split()[0] for usage in help_section("Commands")]
+def commands(*arguments):
+    return [re.sub(r" \[?[A-Z].*", "", usage) for usage in help_section("Commands", *arguments)]
 
 
 def flags_in(text):
@@ -47,7 +47,10 @@ def man_items(page, section):
 
 
 def test_podvisorctls_man_page_has_every_command_flag_and_exit_code():
-    assert [head.split()[0] for head in man_items("podvisorctl.1", "COMMANDS")] == commands()
+    heads = list(man_items("podvisorctl.1", "COMMANDS"))
+    assert len(heads) == len(commands())
+    for head, name in zip(heads, commands()):
+        assert f"{head} ".startswith(f"{name} ")
     documented = man_items("podvisorctl.1", "OPTIONS")
     assert list(map(flags_in, documented)) == list(map(flags_in, help_section("Flags")))
 
@@ -100,8 +103,8 @@ def test_graph_names_the_program_that_it_lacks(tmp_path):
 
 def test_each_command_explains_itself_and_a_mistake_exits_with_2(agent):
     ctl = Ctl(agent)
-    for name in commands():
-        assert ctl.text(name, "--help").startswith(f"Usage: podvisorctl {name} ")
+    for name in ["image", *commands()]:
+        assert ctl.text(*name.split(), "--help").startswith(f"Usage: podvisorctl {name} ")
     assert ctl.text("help", "events") == ctl.text("events", "-h")
     version = tools.run(BIN / "podvisor", "--version").split()[1]
     assert ctl.text("--version") == f"podvisorctl {version}\n"
@@ -114,9 +117,11 @@ def test_each_command_explains_itself_and_a_mistake_exits_with_2(agent):
 
 
 def test_completion_offers_the_commands_and_flags_of_the_help():
-    assert complete("") == complete("help ") == complete("-o json ") == commands()
-    for name in ("ps", "events"):
-        flags = flags_in(" ".join(help_section("Flags", name)))
+    first_words = list(dict.fromkeys(name.split()[0] for name in commands()))
+    assert complete("") == complete("help ") == complete("-o json ") == first_words
+    assert [f"image {word}" for word in complete("image ")] == commands("image")
+    for name in ("ps", "events", *commands("image")):
+        flags = flags_in(" ".join(help_section("Flags", *name.split())))
         assert set(complete(f"{name} -")) == {flag for flag in flags if flag.startswith("--")}
 
 

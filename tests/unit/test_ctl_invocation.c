@@ -77,6 +77,18 @@ TEST(help_wins_and_two_dashes_end_the_flags)
 	assert_string_equal(call.operand, "-h");
 }
 
+TEST(a_command_may_have_two_words)
+{
+	assert_succeeds(parse("image --name a:1 import -"), e);
+	assert_string_equal(call.verb->name, "image import");
+	assert_string_equal(call.operand, "-");
+	assert_string_equal(call.name, "a:1");
+	assert_succeeds(parse("help image rm"), e);
+	assert_string_equal(call.operand, "image rm");
+	assert_succeeds(parse("image rm a -h"), e);
+	assert_string_equal(call.operand, "image rm");
+}
+
 TEST(a_mistake_is_named)
 {
 	static const char *const cases[][2] = {
@@ -86,6 +98,12 @@ TEST(a_mistake_is_named)
 		{ "restart a b c d", "restart: \"b\" is one argument too many" },
 		{ "inspect", "inspect: POD is missing" },
 		{ "restart ", "restart: POD|ROLE is missing" },
+		{ "image", "image: its command is missing" },
+		{ "image push a", "unknown command \"image push\"" },
+		{ "image pull", "image pull: IMAGE is missing" },
+		{ "image ls a", "image ls: \"a\" is one argument too many" },
+		{ "image rm a b c", "image rm: \"b\" is one argument too many" },
+		{ "image rm a --authfile=f", "--authfile is only for image pull" },
 		{ "ps -f", "--follow is only for events" },
 		{ "events -f=false", "--follow takes no value" },
 		{ "events --follow=false", "--follow takes no value" },
@@ -105,10 +123,10 @@ TEST(a_mistake_is_named)
 
 TEST(any_line_is_refused_with_a_reason_or_can_be_run)
 {
-	static const char *const words[] = { "ps",  "inspect",   "events", "help", "web",
-					     "",    "-",         "--",     "-o",   "-f",
-					     "-o=", "-fo",       "json",   "--=",  "--timeout",
-					     "1s",  "--run-dir", "-\xff",  "-=" };
+	static const char *const words[] = { "ps",   "inspect", "events",    "help", "web",       "",
+					     "-",    "--",      "-o",        "-f",   "-o=",       "-fo",
+					     "json", "--=",     "--timeout", "1s",   "--run-dir", "-\xff",
+					     "-=",   "image",   "rm" };
 	property_rounds(3000) {
 		auto_buf struct buf line = { 0 };
 		for (size_t n = property_below(5); n--;)
@@ -130,6 +148,7 @@ int main(void)
 		cmocka_unit_test(flags_in_any_spelling_and_place_mean_the_same),
 		cmocka_unit_test(the_run_directory_is_the_flag_else_the_variable_else_the_default),
 		cmocka_unit_test(help_wins_and_two_dashes_end_the_flags),
+		cmocka_unit_test(a_command_may_have_two_words),
 		cmocka_unit_test(a_mistake_is_named),
 		cmocka_unit_test(any_line_is_refused_with_a_reason_or_can_be_run),
 	};

@@ -5,6 +5,7 @@
 #include "supervisor/ctl/brief.h"
 #include "supervisor/ctl/graph.h"
 #include "supervisor/ctl/history.h"
+#include "supervisor/ctl/meter.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/render.h"
 #include "supervisor/ctl/verbs.h"
@@ -220,6 +221,25 @@ static void check_harmless(const char *text)
 	}
 }
 
+TEST(progress_fits_its_line)
+{
+	auto_json json *half = literal("{'doing':'Pulling','done':1024,'total':2048}");
+	auto_buf struct buf wide = { 0 };
+	meter_format(&wide, half, 79);
+	assert_string_equal(wide.data, "Pulling  [==========          ]  50%  1.0Ki of 2.0Ki");
+	property_rounds(500) {
+		auto_json json *progress =
+			literal("{'doing':'Unpacking a name that is rather long\\u001b[2J'}");
+		json_put_int(progress, "done", (int64_t)property_bits() >> property_below(64));
+		json_put_int(progress, "total", (int64_t)property_bits() >> property_below(64));
+		size_t width = 1 + property_below(100);
+		auto_buf struct buf line = { 0 };
+		meter_format(&line, progress, width);
+		assert_true(line.len <= width);
+		check_harmless(line.data);
+	}
+}
+
 TEST(no_result_reaches_the_terminal_raw)
 {
 	static const char *const results[] = {
@@ -229,6 +249,8 @@ TEST(no_result_reaches_the_terminal_raw)
 		WAITING_POD,
 		STATUS,
 		MACHINE,
+		"[{'name':'n','digest':'sha256:d','names':['a:1','a@d'],'pods':['n/a','n/b']},{'names':['b@d'],'pods':['p']}]",
+		"{'name':'n','digest':'d','names':['a:1'],'removed':true}",
 		"{" ENTRY
 		",'kind':'container','container':'c','from':'f','to':'t','reason':'r','target':'x'}",
 	};
@@ -264,6 +286,7 @@ int main(void)
 		cmocka_unit_test(a_restart_may_have_no_predecessor_or_no_lasting_successor),
 		cmocka_unit_test(the_graph_has_every_edge_and_deletion_from_everywhere),
 		cmocka_unit_test(a_gap_in_the_events_is_told),
+		cmocka_unit_test(progress_fits_its_line),
 		cmocka_unit_test(no_result_reaches_the_terminal_raw),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,7 +92,7 @@ class Ctl:
 
 def complete(typed: str, program: str | Path = "podvisorctl") -> list[str]:
     """What bash offers for Tab after the program's name, a space and `typed`."""
-    words = [str(program), *re.findall(r"=|[^= ]+|(?<![^ ])$", typed)]
+    words = [str(program), *re.findall(r"[=:]|[^=: ]+|(?<![^ ])$", typed)]
     script = """
         set -u; source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         read -r _ _ completer _ < <(complete -p podvisorctl)
