@@ -192,6 +192,14 @@ static void add_pod_facts(struct grid *grid, json *pod)
 	grid_row(grid, "State:");
 	grid_cell(grid, "%s%s for %s", text_at(pod, "state"), deleting_mark(pod),
 		  duration_at(pod, "stateSeconds").text);
+	if (json_str(pod, "phase"))
+		grid_row(grid, "Phase:", text_at(pod, "phase"));
+	if (json_key(pod, "ready"))
+		grid_row(grid, "Ready:", json_flag(pod, "ready", false) ? "yes" : "no");
+	if (json_flag(pod, "static", false))
+		grid_row(grid, "Source:", "a file (static pod)");
+	if (json_str(pod, "logDirectory"))
+		grid_row(grid, "Logs:", text_at(pod, "logDirectory"));
 	json *warning = json_key(pod, "warning");
 	if (warning) {
 		grid_row(grid, "Warning:");
@@ -289,6 +297,10 @@ static json *start_part(struct grid *grid, const char *label, json *status, cons
 
 static void add_traffic(struct grid *grid, json *status)
 {
+	if (json_flag(status, "standalone", false)) {
+		grid_row(grid, "API server:", "none (standalone)");
+		return;
+	}
 	json *api = start_part(grid, "API server:", status, "api");
 	if (api)
 		add_reason(grid, json_flag(api, "connected", false) ? "connected" : "not connected",
@@ -322,6 +334,16 @@ static void add_pod_counts(struct grid *grid, json *pods)
 	grid_cell(grid, "%" PRId64 "%s", json_int(pods, "total", 0), buf_str(&counts));
 }
 
+static void add_static_pods(struct grid *grid, json *source)
+{
+	if (!source)
+		return;
+	grid_row(grid, "Static pods:");
+	grid_cell(grid, "%" PRId64 " in %s", json_int(source, "count", 0), text_at(source, "path"));
+	json_each(json_key(source, "faults"), fault)
+		grid_row(grid, INDENT "Fault:", text_at(fault, ""));
+}
+
 void render_status(struct buf *out, json *status)
 {
 	struct grid grid = { 0 };
@@ -335,6 +357,7 @@ void render_status(struct buf *out, json *status)
 		  duration_at(status, "uptimeSeconds").text);
 	add_traffic(&grid, status);
 	add_pod_counts(&grid, json_key(status, "pods"));
+	add_static_pods(&grid, json_key(status, "staticPods"));
 	grid_finish(&grid, "", out);
 
 	buf_puts(out, "\n");
