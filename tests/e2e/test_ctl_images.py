@@ -1,6 +1,5 @@
 """podvisorctl's image commands."""
 
-import base64
 import contextlib
 import gzip
 import json
@@ -20,30 +19,27 @@ from harness import archives
 from harness.archives import NAME_OR_TAG, blob_entry, blobs, index, oci, old_docker
 from harness.ctl import Ctl, complete
 from harness.disturb import kill, replace
-from harness.fake_registry import FakeRegistry, Reply, blob_path, manifest_path
+from harness.fake_registry import blob_path
 from harness.pod import container_status
 from harness.pods import container
+from harness.pulling import Asker, encoded, unique_layer
+
+pytest_plugins = ["harness.pulling"]
 
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 
 
-def unique_layer(size=100):
+def small_layer(size=100):
     return layer(file("unique", secrets.token_bytes(size)))
 
 
 def tiny():
-    return image.build([unique_layer()])
+    return image.build([small_layer()])
 
 
 @pytest.fixture
 def repository():
     return f"offline.example/r{secrets.token_hex(4)}"
-
-
-@pytest.fixture
-def fake():
-    with contextlib.closing(FakeRegistry()) as made:
-        yield made
 
 
 def pipe_in(ctl, content, *flags):
@@ -153,7 +149,7 @@ def test_import_takes_each_layout_and_compression(agent, repository, tmp_path):
 
 def bad_archives():
     """Pairs of an archive and what its error must say."""
-    good, bad = tiny(), image.build([unique_layer(), unique_layer(50_000)])
+    good, bad = tiny(), image.build([small_layer(), small_layer(50_000)])
     top = bad.layers[1]
     listing = index((good.manifest, {NAME_OR_TAG: "good:1"}), (bad.manifest, {NAME_OR_TAG: "b:1"}))
     both = [*listing, *blobs(good), *blobs(bad)]
@@ -174,7 +170,7 @@ def bad_archives():
     def respace(data):
         return data.replace(b": ", b":\t", 1)
 
-    climbing = image.build([unique_layer(), layer(file("../out"))])
+    climbing = image.build([small_layer(), layer(file("../out"))])
     lying = image.build([Layer(top.media_type, top.content, image.digest(b""))])
     return [
         (b"", "the input is empty"),
@@ -216,7 +212,7 @@ def test_an_import_that_fails_or_is_killed_says_why_and_leaves_nothing(spare, tm
     assert "Is a directory" in ctl.run("image", "import", str(tmp_path)).stderr
     assert "No such file" in ctl.run("image", "import", str(tmp_path / "absent")).stderr
 
-    half = image.archive(*oci(image.build([unique_layer(400_000)]), "half:1"))[:300_000]
+    half = image.archive(*oci(image.build([unique_layer()]), "half:1"))[:300_000]
     for victim, cause in [
         ("podvisorctl", ""),
         ("puller", "killed by signal 9"),
@@ -236,7 +232,7 @@ def test_an_import_that_fails_or_is_killed_says_why_and_leaves_nothing(spare, tm
 
 
 def test_pull_redraws_its_progress_on_a_terminal_and_stops_with_the_command(spare, api, fake):
-    ctl, held = Ctl(spare), image.build([unique_layer(400_000)])
+    ctl, held = Ctl(spare), image.build([unique_layer()])
     name = fake.serve(held)
     fake.hold(held.layers[0])
     with subprocess.Popen(ctl.command("image", "pull", name), stderr=subprocess.PIPE) as process:
@@ -279,12 +275,8 @@ def test_pull_redraws_its_progress_on_a_terminal_and_stops_with_the_command(spar
 
 def test_pull_takes_credentials_from_a_file(agent, fake, tmp_path):
     ctl, private, password = Ctl(agent), tiny(), secrets.token_hex(8)
-    name, auth = fake.serve(private), base64.b64encode(f"me:{password}".encode()).decode()
-    granted = fake.routes[manifest_path()]
-    refused = Reply(401, headers={"WWW-Authenticate": 'Basic realm="r"'})
-    fake.routes[manifest_path()] = lambda request: (
-        granted if request.headers["Authorization"] == f"Basic {auth}" else refused
-    )
+    name, auth = fake.serve(private), encoded("me", password)
+    fake.guard(f"Basic {auth}")
     config, text = tmp_path / "config.json", json.dumps({"auths": {fake.address: {"auth": auth}}})
 
     done = ctl.run("image", "pull", name)
@@ -299,6 +291,8 @@ def test_pull_takes_credentials_from_a_file(agent, fake, tmp_path):
 
     size = len(private.config.content) + len(private.layers[0].content)
     assert result == {"name": name, "digest": private.manifest.digest, "sizeBytes": size}
+    with contextlib.closing((asker := Asker(agent)).peer):
+        assert asker.get("without a secret", name, "Never")["name"] == name
     assert auth not in agent.log() and password not in agent.log()
     assert ctl.json("image", "pull", registry.BUSYBOX)["name"] == registry.BUSYBOX
     assert ctl.run("image", "pull", "UPPER").returncode == 2

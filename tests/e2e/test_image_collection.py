@@ -1,6 +1,5 @@
 """Unused images go when their disk fills, and no others. tests/unit/test_prune.c has the races."""
 
-import contextlib
 import secrets
 import shutil
 
@@ -10,8 +9,11 @@ from demo.wait import wait_for
 from harness import archives
 from harness.ctl import Ctl
 from harness.disturb import replace
-from harness.fake_registry import FakeRegistry, Reply, blob_path
+from harness.fake_registry import Reply, blob_path
 from harness.pod import container_status
+from harness.pulling import Asker, unique_layer
+
+pytest_plugins = ["harness.pulling"]
 
 MIB = 1 << 20
 FLAGS = {
@@ -63,27 +65,35 @@ def wait_event(api, agent, reason):
     return wait_for(f"the Event {reason}", find, explain=agent.daemon.log_tail)[0]
 
 
-def test_the_least_recently_used_go_until_the_low_threshold_is_reached(new_agent, tmp_path):
+def test_the_least_recently_used_go_until_the_low_threshold_is_reached(new_agent, fake, tmp_path):
     node = new_agent()
     store = Store(node)
     node.start(FLAGS)
     (tmp_path / "a.tar").write_bytes(image.archive(*archives.oci(image.build([bulk(1)]), "a:mine")))
     store.ctl.text("image", "import", str(tmp_path / "a.tar"))
     shared = bulk(1)
-    built = {tag: image.build([shared, bulk(5)]) for tag in "abcd"}
+    built = {tag: image.build([shared, bulk(5), layer(file(tag))]) for tag in "abcd"}
     for tag in "abcda":
         store.pull(tag, built[tag])
 
-    with contextlib.closing(FakeRegistry()) as fake:
-        left, missing = bulk(3), bulk(1)
-        name = fake.serve(image.build([left, missing]))
+    left, missing = bulk(3), bulk(1)
 
-        def refuse(_):
-            wait_for("the other layer", lambda: store.has(left))
-            return Reply(404)
+    def refuse(_):
+        wait_for("the other layer", lambda: store.has(left))
+        return Reply(404)
 
-        fake.routes[blob_path(missing)] = refuse
-        assert store.ctl.run("image", "pull", name).returncode == 1
+    failing = fake.serve(image.build([left, missing]))
+    fake.routes[blob_path(missing)] = refuse
+    assert store.ctl.run("image", "pull", failing).returncode == 1
+
+    # This pull has one layer of its own so far, and counts on one that only "b" has.
+    stalled = image.build([bulk(1), built["b"].layers[2], unique_layer()])
+    slow = fake.serve(stalled, "slow")
+    fake.hold(stalled.layers[2])
+    asker = Asker(node)
+    asker.want("slow", slow)
+    wait_for("its first layer", lambda: store.has(stalled.layers[0]))
+
     store.fill_to(77)
     store.pull("small", image.build([bulk(1)]))
     assert store.has(left) and store.tags() == {"mine", *"abcd", "small"}
@@ -91,8 +101,11 @@ def test_the_least_recently_used_go_until_the_low_threshold_is_reached(new_agent
     # At 82 percent, the failed pull's 3 and two images' 5 each are enough.
     store.pull("last", image.build([bulk(4)]))
     wait_for("room", lambda: shutil.disk_usage(store.path).used <= 70 * MIB)
+    fake.release()
+    assert asker.answer("slow").get("name") == slow
+    asker.peer.close()
     wait_for("the collection to end", lambda: not node.processes("puller"))
-    assert store.tags() == {"mine", "a", "d", "small", "last"}
+    assert store.tags() == {"mine", "a", "d", "small", "last", "slow"}
     assert not store.has(left) and not list((store.path / "drafts").iterdir())
 
 

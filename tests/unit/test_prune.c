@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "nodeworker/image/access.h"
 #include "nodeworker/image/holds.h"
 #include "nodeworker/puller/collect.h"
 #include "nodeworker/puller/hash.h"
@@ -162,7 +163,11 @@ TEST(a_layer_goes_with_its_last_image)
 	pull(0);
 	pull(1);
 	store_release(&puller);
+	auto_free char *access =
+		access_path(&puller, &(struct reference){ "r.example", "app", "0", { "" } }, IMAGE(0));
+	scratch_write(access, "{}");
 	assert_succeeds(prune_image(&pruning, IMAGE(0), PRUNE_ANY, &e), e);
+	assert_false(file_exists(AT_FDCWD, access));
 	assert_false(file_exists(puller.layers, LAYER(0)));
 	assert_string_equal(stored(), "-1----");
 	assert_succeeds(prune_image(&pruning, IMAGE(1), PRUNE_ANY, &e), e);
