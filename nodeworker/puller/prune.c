@@ -83,7 +83,8 @@ static int remove_seized(struct pruning *p, const struct inventory_image *image,
 	json_each_key(image->names, name)
 		r = r < 0 ? r : remove_reference(p, json_str(name.value, ""), image->digest.text, e);
 	r = r < 0 ? r : remove_file(p, store->records, digest_hex(image->digest.text), e);
-	/* A record that came back after a power loss, without its access, would be open to all. */
+	/* A name or record that came back after a power loss, without its access, would be open to all. */
+	r = r < 0 ? r : sync_directory(store, store->references, e);
 	r = r < 0 ? r : sync_directory(store, store->records, e);
 	return r < 0 ? r : access_forget(store, image->digest.text, e);
 }
