@@ -98,9 +98,10 @@ static int set_weights(json *pod, struct err *e)
 static int set_limit(json *pod, struct knob knob, int64_t limit, bool only_raise, struct err *e)
 {
 	auto_free char *path = cgroup_knob_path(pod, knob);
-	if (limit <= 0 || !file_exists(AT_FDCWD, path) || (only_raise && limit <= read_number(path)))
+	if (limit <= 0 || !file_exists(AT_FDCWD, path))
 		return 0;
-	return write_number(path, limit, e);
+	int64_t present = read_number(path);
+	return only_raise && (present <= 0 || present >= limit) ? 0 : write_number(path, limit, e);
 }
 
 /* A new cgroup has the period that QUOTA_PERIOD_US states. */
