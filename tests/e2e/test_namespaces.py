@@ -63,6 +63,7 @@ def test_shared_namespace_outlives_podvisor_and_is_made_anew_if_lost(pods, agent
     pods.release("go")
     assert pod.wait_log("\n", attempt=1) == namespace
     assert (pause_of(pod).pid, pods.shared_lines("inits")) == (pause.pid, ["init"])
+    pod.wait("the restart's report", lambda seen: container_status(seen)["restartCount"] == 1)
 
     disturb.kill(pause)
     pod.wait_event("SandboxChanged")

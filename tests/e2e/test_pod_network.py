@@ -98,7 +98,7 @@ def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_ag
     on_spare = {"nodeName": spare.node, "restartPolicy": "Never"}
     installer = pods.create("installer", container(script), hostNetwork=True, **on_spare)
     serve = f"cp /etc/hosts /tmp/index.html; httpd -p 80 -h /tmp; echo up; {IDLE}"
-    limit = {"annotations": {"kubernetes.io/ingress-bandwidth": "1M"}}
+    limit = {"annotations": {"kubernetes.io/ingress-bandwidth": "2M"}}
     web = pods.create("web", container(serve), metadata=limit, **on_spare)
 
     assert installer.wait_ready()["status"]["podIPs"] == [{"ip": NODE_IPV6}]
@@ -121,6 +121,6 @@ def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_ag
 
     web.delete()
     web.wait_gone()
-    given = {"bandwidth": {"ingressRate": 1_000_000, "ingressBurst": 2**31 - 1}}
+    given = {"bandwidth": {"ingressRate": 2_000_000, "ingressBurst": 2_000_000}}
     for command in ("ADD", "DEL"):
         assert json.loads((tmp_path / f"spy.{command}").read_text()) == given

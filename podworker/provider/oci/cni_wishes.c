@@ -1,12 +1,14 @@
 #include "podworker/provider/oci/cni_wishes.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "kube/quantity.h"
 #include "podworker/provider/oci/cgroup.h"
 
 #define RATE_MIN 1000
 #define RATE_MAX INT64_C(1000000000000000)
-#define BURST INT32_MAX /* bits. The plugin needs one, and no annotation states it. */
+#define BURST_MIN 1000000 /* bits; more than the largest packet */
 
 static json *port_mappings(json *pod)
 {
@@ -42,7 +44,9 @@ static int put_rate(json *pod, const char *direction, json *wishes, struct err *
 	auto_free char *burst_key = xasprintf("%sBurst", direction);
 	json *bandwidth = json_put_object(wishes, "bandwidth");
 	json_put_int(bandwidth, rate_key, rate);
-	json_put_int(bandwidth, burst_key, BURST);
+	/* No annotation states one. The plugin overflows on a burst that lasts minutes, so it is a second's.
+	 */
+	json_put_int(bandwidth, burst_key, MAX(BURST_MIN, MIN(rate, INT32_MAX)));
 	return 0;
 }
 

@@ -49,7 +49,7 @@ int confinement_apply(const struct launch *launch, json *config, struct err *e)
 {
 	json *linux_part = json_put_object(config, "linux"), *process = json_key(config, "process");
 	bool privileged = security_is_privileged(launch->container);
-	if (!privileged && !json_str_is(launch->container, "securityContext.procMount", "Unmasked"))
+	if (!privileged)
 		put_masks(linux_part);
 	put_devices(launch, privileged, linux_part);
 

@@ -11,8 +11,9 @@ const struct rules sandbox_rules = {
 const struct rules security_rules = {
 	.honoured =
 		" runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy capabilities"
-		" privileged readOnlyRootFilesystem allowPrivilegeEscalation procMount seccompProfile"
+		" privileged readOnlyRootFilesystem allowPrivilegeEscalation seccompProfile"
 		" appArmorProfile seLinuxOptions seLinuxChangePolicy sysctls windowsOptions fsGroup fsGroupChangePolicy ",
+	.harmless = " procMount=\"Default\" ", /* Unmasked is for user namespaces */
 };
 
 const struct rules resources_rules = { .honoured = " limits requests " };
