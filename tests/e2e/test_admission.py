@@ -125,3 +125,12 @@ def test_node_is_read_again_before_a_rejection_however_long_that_takes(api, prox
         verdict(proxied.create("astray", nodeSelector={"example.com/zone": "old"}))
         == "NodeAffinity"
     )
+
+
+def test_without_a_node_object_the_flags_decide(machine):
+    flags = {"node-labels": "example.com/zone=a", "register-with-taints": "edge=yes:NoExecute"}
+    machine.start({**flags, "register-node": "false"}, wait=False)
+    selector, tolerations = {"example.com/zone": "a"}, [{"key": "edge", "operator": "Exists"}]
+
+    assert verdict(machine.create("suited", nodeSelector=selector, tolerations=tolerations)) is None
+    assert verdict(machine.create("unsuited", nodeSelector=selector)) == "TaintToleration"
