@@ -21,6 +21,7 @@ json *fit_demand(json *pod)
 {
 	json *demand = json_new_object(), *ports = json_put_array(demand, "ports");
 	json_put_int(json_put(demand, "requests", amounts_requests(pod)), "pods", 1);
+	json_put_bool(demand, "isStatic", static_is_uid(json_str(pod, "metadata.uid")));
 	json_each(json_at(pod, "spec.initContainers"), container)
 		if (json_str_is(container, "restartPolicy", "Always"))
 			push_host_ports(ports, container);
@@ -53,13 +54,19 @@ static int64_t request_in(json *demand, const char *resource)
 	return json_int(json_key(json_key(demand, "requests"), resource), "", 0);
 }
 
+static bool is_static(json *demand)
+{
+	return json_flag(demand, "isStatic", false);
+}
+
 static json *check_resource(const char *resource, json *demand, json *allocatable, json *others)
 {
 	int64_t requested = request_in(demand, resource), used = 0;
 	if (!requested || (fit_is_extended(resource) && !json_key(allocatable, resource)))
 		return NULL;
 	json_each(others, other)
-		used = amounts_sum(used, request_in(other, resource));
+		if (is_static(other) || !is_static(demand))
+			used = amounts_sum(used, request_in(other, resource));
 	int64_t capacity = amounts_in(allocatable, resource);
 	if (requested <= capacity - used)
 		return NULL;
@@ -129,7 +136,7 @@ json *fit_check(json *pod, json *node, json *others)
 		return failed_predicate("NodeName", "didn't match the requested node name");
 	if (!ports_are_free(demand, others))
 		return failed_predicate("NodePorts", "didn't have free ports for the requested pod ports");
-	if (!static_is_uid(json_str(pod, "metadata.uid")) && !affinity_tolerates(pod, node))
+	if (!is_static(demand) && !affinity_tolerates(pod, node))
 		return failed_predicate("TaintToleration", "had taints that the pod didn't tolerate");
 	return NULL;
 }

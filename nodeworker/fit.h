@@ -5,13 +5,15 @@
 
 #include "base/json.h"
 
-/* What a pod takes while it lives, as a new {requests, ports}. */
+/* What a pod takes while it lives, as a new {requests, ports, isStatic}. */
 json *fit_demand(json *pod);
 
 /*
  * NULL if it fits, else a new {reason, message}. `others` is an array of demands. Of the
  * Node it reads the name, the labels, the taints and status.allocatable. An extended
  * resource that the Node does not list is taken to be the cluster's, and is not checked.
+ *
+ * Only static pods take resources from a static pod: kubelet would evict the others for it.
  */
 json *fit_check(json *pod, json *node, json *others);
 

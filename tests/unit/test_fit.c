@@ -129,6 +129,21 @@ TEST(only_a_no_execute_taint_rejects_and_never_a_static_pod)
 	check_reason("'uid':'0123456789abcdef0123456789abcdef'", "", taints, "");
 }
 
+TEST(a_static_pod_yields_resources_only_to_its_like_but_ports_to_all)
+{
+	const char *metadata = "'uid':'0123456789abcdef0123456789abcdef'";
+	check_reason(metadata, MAIN(ASKING("'cpu':'2'")), "", "");
+	check_reason(metadata, MAIN(ASKING("'cpu':'3'")), "", "OutOfcpu");
+	check_reason(metadata, MAIN(PORT("'hostPort':80")), "", "NodePorts");
+
+	auto_json json *pod = literal("{'metadata':{%s},'spec':{%s}}", metadata, MAIN(ASKING("'cpu':'2'")));
+	auto_json json *node = node_with("");
+	auto_json json *others = json_new_array();
+	json_push(others, fit_demand(pod));
+	auto_json json *verdict = fit_check(pod, node, others);
+	assert_true(json_str_is(verdict, "reason", "OutOfcpu"));
+}
+
 TEST(a_shortage_is_told_in_numbers)
 {
 	auto_json json *verdict = verdict_on("", MAIN(ASKING("'cpu':'1.5'")), "");
@@ -171,6 +186,7 @@ int main(void)
 		cmocka_unit_test(each_misfit_has_kubelets_reason),
 		cmocka_unit_test(required_affinity_knows_every_operator),
 		cmocka_unit_test(only_a_no_execute_taint_rejects_and_never_a_static_pod),
+		cmocka_unit_test(a_static_pod_yields_resources_only_to_its_like_but_ports_to_all),
 		cmocka_unit_test(a_shortage_is_told_in_numbers),
 		cmocka_unit_test(a_pod_is_admitted_exactly_if_the_node_stays_within_its_means),
 	};
