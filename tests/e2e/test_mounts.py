@@ -198,6 +198,23 @@ def test_propagation_from_the_host_and_recursive_read_only(pods, host):
     assert reported[:3] == ["Disabled", "Enabled", None]
 
 
+@pytest.mark.layouts
+def test_bidirectional_mount_reaches_the_host_and_outlasts_the_pod(pods, host):
+    mounts = [
+        at("/whole", "host", mountPropagation="Bidirectional"),
+        at("/part", "host", mountPropagation="Bidirectional", subPath="dir"),
+    ]
+    points = [host / "a", host / "dir/b"]
+    script = "for p in /whole/a /part/b; do mkdir $p; mount -t tmpfs none $p; touch $p/sign; done"
+    main = container(script, volumeMounts=mounts, securityContext={"privileged": True})
+    try:
+        pods.output(main, volumes=[of_host(host)])
+        pods.delete_everything()
+        assert [point.is_mount() and (point / "sign").exists() for point in points] == [True] * 2
+    finally:
+        subprocess.run(["umount", "--lazy", *points])
+
+
 def test_propagation_from_a_private_mount_is_refused(pods, host):
     main = container(volumeMounts=[at("/host", "host", mountPropagation="HostToContainer")])
     with tmpfs_at(host / "private") as private:
