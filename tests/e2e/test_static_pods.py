@@ -180,7 +180,7 @@ def test_static_pods_need_no_api_server(api, pods, machine):
 
 def test_the_example_runs_standalone(api, static):
     agent = static.agent
-    assert "examples/hello.yaml" in (tools.REPOSITORY / "docs/static-pods.md").read_text()
+    assert "examples/hello.yaml" in (tools.REPOSITORY / "README.md").read_text()
     static.directory.mkdir(parents=True)
     shutil.copy(tools.REPOSITORY / "examples/hello.yaml", static.file("hello"))
     hub = registry.push("library/busybox:1.37", image.busybox()).partition("/")[0]
