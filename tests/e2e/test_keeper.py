@@ -57,6 +57,14 @@ class Noisy:
             assert time.monotonic() < deadline, "the log does not grow"
             time.sleep(0.0005)
 
+    def wait_logged(self):
+        """Looks at one stream: the other's unfinished lines may come between any two of its own."""
+        line = f"\n{self._bursts * BURST - 1} ".encode()
+        wait_for(
+            "the last whole line",
+            lambda: line in cri_log.output(cri_log.read(self.pod.log_file()), "stdout"),
+        )
+
     def finish(self):
         """Checks every byte of the log, and returns how the container ended."""
         os.write(self._orders, b"end\n")
@@ -182,11 +190,11 @@ def test_full_run_directory_blocks_no_output_and_loses_no_exit_code(pods, new_ag
     spare.start()
     noisy = Noisy(pods, spare)
     noisy.burst()
-    noisy.pod.wait_log(f"\n{BURST - 1} ")
+    noisy.wait_logged()
 
     with full(spare.run_dir):
         noisy.burst(2)
-        noisy.pod.wait_log(f"\n{3 * BURST - 1} ")
+        noisy.wait_logged()
     noisy.burst()
 
     assert noisy.finish()["exitCode"] == 7
