@@ -69,9 +69,9 @@ json *ending_describe(const struct life *life, const struct container *c, json *
 		terminated = json_new_object();
 		json_put_int(terminated, "exitCode", state->code);
 		json_put_str(terminated, "reason",
-			     !state->code                                   ? "Completed"
-			     : provider_of(pod)->was_oom_killed(pod, c->id) ? "OOMKilled"
-									    : "Error");
+			     provider_of(pod)->was_oom_killed(pod, c->id) ? "OOMKilled"
+			     : state->code                                ? "Error"
+									  : "Completed");
 		put_last_words(terminated, life, c, pod);
 	} else if (state->stage == KEEPER_START_FAILED) {
 		terminated = json_new_object();

@@ -117,8 +117,12 @@ def test_pod_limit_makes_room_for_a_container_that_restarts_larger(api, pods):
 def test_container_over_its_memory_limit_is_oom_killed(pods):
     script = "exec dd if=/dev/zero of=/dev/null bs=200M count=1"
     main = container(script, resources={"limits": {"memory": "32Mi"}})
-    ended = state(pods.create("job", main, restartPolicy="Never").wait_finished(), "terminated")
+    parent = container(f"({script}); true", "parent", resources=main["resources"])
+    pod = pods.create("job", main, parent, restartPolicy="Never").wait_finished()
+    ended = state(pod, "terminated")
     assert (ended["exitCode"], ended["reason"]) == (137, "OOMKilled")
+    # On v2 the whole container is killed, and on v1 only the child.
+    assert state(pod, "terminated", "parent")["reason"] == "OOMKilled"
 
 
 def test_oom_score_follows_the_class_as_far_as_the_host_allows(pods):
