@@ -17,9 +17,6 @@
 
 #define PROGRAM "podvisor-keeper"
 
-/* A keeper that lived this long has its earlier deaths forgiven. */
-#define STEADY_MS SECONDS(10)
-
 static struct {
 	struct loop_io connection;
 	struct child keeper; /* if we started it */
@@ -30,7 +27,7 @@ static struct {
 /* What is known of the keeper at the other end of the connection. */
 static struct peer {
 	pid_t pid;
-	bool has_greeted, answers_pings;
+	bool is_ours, has_greeted, answers_pings;
 	int64_t asked_ms; /* since when an answer is due, or was last missed; 0 if none is */
 	int misses;
 	struct keeper_ear ear;
@@ -51,9 +48,11 @@ static void ring(char byte)
 
 static void on_lost(void)
 {
-	op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
+	/* One with nothing left to keep may have been leaving as we called. */
+	if (peer.is_ours || peer.has_greeted)
+		op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
 	loop_io_close(&self.connection);
-	if (clock_ms() - self.connected_ms >= STEADY_MS)
+	if (clock_ms() - self.connected_ms >= BACKOFF_STEADY_MS)
 		self.backoff = (struct backoff){ 0 };
 	log_info("starting another keeper in %lld ms", (long long)delay_retry());
 	op_wake(NULL);
@@ -186,6 +185,7 @@ static int connect_or_start(struct err *e)
 	self.connected_ms = clock_ms();
 	buf_free(&peer.ear.text);
 	peer = (struct peer){ .pid = self.keeper.pid ? self.keeper.pid : keeper_find(dirfd),
+			      .is_ours = self.keeper.pid != 0,
 			      .asked_ms = self.connected_ms };
 	loop_io_start(&self.connection, TAKE_FD(fd), EPOLLIN, on_readable, NULL);
 	return 0;

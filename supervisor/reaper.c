@@ -15,7 +15,6 @@
 #include "supervisor/notify.h"
 
 #define START_LIMIT_MS SECONDS(60)
-#define STEADY_MS SECONDS(10) /* a supervisor that lived this long has the earlier deaths forgiven */
 #define BACKOFF_BASE_MS 50
 #define BACKOFF_CAP_MS SECONDS(30)
 
@@ -48,7 +47,7 @@ static void start(void *unused);
 
 static void start_later(const char *why)
 {
-	if (clock_ms() - supervisor.started_ms >= STEADY_MS)
+	if (clock_ms() - supervisor.started_ms >= BACKOFF_STEADY_MS)
 		backoff = (struct backoff){ 0 };
 	int64_t wait_ms = backoff_next(&backoff, BACKOFF_BASE_MS, BACKOFF_CAP_MS);
 	log_warn("the supervisor: %s; starting it again in %lld ms", why, (long long)wait_ms);
@@ -146,8 +145,7 @@ static void on_supervisor_ended(int status)
 		loop_quit(child_code(status));
 		return;
 	}
-	auto_free char *why = WIFSIGNALED(status) ? xasprintf("killed by signal %d", WTERMSIG(status))
-						  : xasprintf("exited with status %d", WEXITSTATUS(status));
+	auto_free char *why = child_describe(child_code(status));
 	start_later(why);
 }
 

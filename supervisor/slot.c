@@ -9,8 +9,6 @@
 #include "proto/settings.h"
 #include "supervisor/host.h"
 
-/* A child that lived this long has its earlier deaths forgiven. */
-#define STEADY_MS SECONDS(10)
 #define BACKOFF_BASE_MS 50
 #define BACKOFF_CAP_MS SECONDS(30)
 #define URGENT_CAP_MS SECONDS(5)
@@ -97,7 +95,8 @@ static bool has_hung(const struct slot *slot)
 
 static bool has_been_steady(const struct slot *slot)
 {
-	return clock_ms() - slot->started_ms >= STEADY_MS + (has_hung(slot) ? settings.hang_timeout_ms : 0);
+	return clock_ms() - slot->started_ms >=
+	       BACKOFF_STEADY_MS + (has_hung(slot) ? settings.hang_timeout_ms : 0);
 }
 
 bool slot_is_crash_looping(const struct slot *slot)
@@ -164,9 +163,7 @@ static char *cause_of_death(const struct slot *slot)
 	int code = slot->child.code;
 	if (has_hung(slot))
 		return xasprintf("hung, and was killed");
-	if (code > 128)
-		return xasprintf("killed by signal %d (%s)", code - 128, strsignal(code - 128));
-	return xasprintf("exited with status %d", code);
+	return child_describe(code);
 }
 
 static void on_ended(void *arg)

@@ -8,6 +8,9 @@
 
 #include <stdint.h>
 
+/* A process that lived this long has its earlier deaths forgiven. */
+#define BACKOFF_STEADY_MS 10000
+
 struct backoff {
 	unsigned failures;
 };

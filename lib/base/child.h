@@ -66,6 +66,9 @@ void child_resist_stop(int64_t period_ms);
 /* A status from waitpid() as a code. */
 int child_code(int wait_status);
 
+/* "killed by signal 9 (Killed)" or "exited with status 1", to free. */
+char *child_describe(int code);
+
 /* The path of a program beside our own executable, for the caller to free. */
 char *child_sibling(const char *name);
 
