@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "operator/operator.h"
 #include "podworker/fifos.h"
+#include "podworker/instance.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 
@@ -49,7 +50,7 @@ static void ring(char byte)
 static void on_lost(void)
 {
 	/* One with nothing left to keep may have been leaving as we called. */
-	if (peer.is_ours || peer.has_greeted)
+	if (peer.is_ours || peer.has_greeted || instances_any_runs())
 		op_event(true, NULL, "KeeperLost", "The pod's keeper has died; starting another");
 	loop_io_close(&self.connection);
 	if (clock_ms() - self.connected_ms >= BACKOFF_STEADY_MS)

@@ -47,6 +47,11 @@ static bool any_runs(bool stop)
 	return any;
 }
 
+bool instances_any_runs(void)
+{
+	return any_runs(false);
+}
+
 static int64_t agree_on_deadline(int64_t own_ms)
 {
 	auto_free char *path = xasprintf("%s/strays.json", op_run_dir());

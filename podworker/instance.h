@@ -9,6 +9,8 @@
 /* Returns whether it still runs. Signal 0 only asks. */
 bool instance_signal(const char *id, int signo);
 
+bool instances_any_runs(void);
+
 /*
  * From a step, for instances that no record knows: send each its stop signal, and
  * return true while one runs within its grace. *kill_at_ms starts at 0. It is also
