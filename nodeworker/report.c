@@ -1,9 +1,13 @@
 #include "nodeworker/report.h"
 
+#include <string.h>
+
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mount.h"
 #include "base/text.h"
+#include "base/trail.h"
 #include "kube/cni_config.h"
 #include "nodeworker/facts.h"
 #include "nodeworker/image/images.h"
@@ -15,6 +19,8 @@
 #define DISK_FLOOR (100 << 20)
 #define INODE_FLOOR 1000
 #define PID_FLOOR 100
+
+#define MEASURE_MS SECONDS(10)
 
 enum { MEMORY, DISK, PIDS, READY, CONDITION_COUNT };
 
@@ -44,6 +50,9 @@ static struct {
 	bool bound;
 	json *info, *capacity, *extended, *pod_cidrs, *node_info;
 	struct err unready;
+	struct trail cni_files; /* followed while they make no network */
+	bool follows_cni_files;
+	struct backoff without_address;
 	char *sent;
 	int64_t heartbeat_s, heartbeat_ms;
 } report;
@@ -72,6 +81,57 @@ static bool below(int64_t left, int64_t floor)
 	return left >= 0 && left < floor;
 }
 
+static bool any_name(const char *name)
+{
+	(void)name;
+	return true;
+}
+
+static void leave_cni_files(void)
+{
+	trail_end(&report.cni_files);
+	report.follows_cni_files = false;
+}
+
+static void on_cni_files(void *unused)
+{
+	leave_cni_files();
+	report_refresh(unused);
+}
+
+static void follow_cni_files(void)
+{
+	auto_free char *bin_dirs = xstrdup(settings.cni_bin_dirs);
+	report.follows_cni_files = true;
+	report.cni_files.on_change = on_cni_files;
+	report.cni_files.matters = any_name;
+	trail_begin(&report.cni_files);
+	trail_follow(&report.cni_files, settings.cni_conf_dir);
+	for (char *rest = bin_dirs, *dir; (dir = strsep(&rest, ":"));)
+		trail_follow(&report.cni_files, dir);
+}
+
+static bool load_network(void)
+{
+	auto_json json *network = NULL;
+	if (cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, &report.unready) < 0)
+		err_wrap(&report.unready, -ENOENT, "the pod network is not ready");
+	return network != NULL;
+}
+
+/* A node may do without for good, so it does not poll. The second look sees what came before the watches. */
+static bool has_network(void)
+{
+	bool found = load_network();
+	if (!found && !report.follows_cni_files) {
+		follow_cni_files();
+		found = load_network();
+	}
+	if (found)
+		leave_cni_files();
+	return found;
+}
+
 static void measure(void)
 {
 	struct facts_headroom left = facts_headroom();
@@ -80,9 +140,7 @@ static void measure(void)
 	set_condition(PIDS, below(left.pids, PID_FLOOR));
 
 	auto_json json *info = json_new_object();
-	auto_json json *network = NULL;
-	if (cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, &report.unready) < 0)
-		err_wrap(&report.unready, -ENOENT, "the pod network is not ready");
+	bool network = has_network();
 	json *ips = json_put(info, "ips", facts_addresses());
 	if (!json_count(ips))
 		err_msg(&report.unready, -ENOENT, "this machine has no address; give --node-ip");
@@ -166,7 +224,12 @@ static void on_timer(void *unused)
 	measure();
 	if (report.bound)
 		publish();
-	loop_timer_in(&report.timer, SECONDS(conditions[READY].holds ? 10 : 1), on_timer, NULL);
+	/* At boot, an address is often a moment away. */
+	bool has_address = json_count(json_key(report.info, "ips"));
+	loop_timer_in(&report.timer,
+		      has_address ? MEASURE_MS
+				  : backoff_next(&report.without_address, SECONDS(1), MEASURE_MS),
+		      on_timer, NULL);
 }
 
 void report_refresh(void *unused)

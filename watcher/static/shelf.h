@@ -3,15 +3,15 @@
  *
  * The path is a directory of files or one file. A file that cannot be used, or that
  * is being written, goes on describing what it last did. So does one that has just
- * vanished, since editors save by renaming. Where two pods have one name, the
- * first counts, by the bytes of the files' names and then by place in the file.
+ * vanished, since editors save by renaming; new pods wait for that. Where two pods
+ * have one name, the first counts, by the bytes of the files' names and then by place in the file.
  *
  * The caller supplies the time. Nothing here logs.
  */
 #pragma once
 
 #include "base/json.h"
-#include "watcher/static/trail.h"
+#include "base/trail.h"
 
 #define SHELF_LINGER_MS 1000
 
@@ -21,10 +21,11 @@ struct shelf {
 	struct trail *trail; /* follows all that is read; may be NULL */
 	json *files;         /* {path: [pod]}: what each last described. */
 
-	json *pods;        /* those that count, by UID */
-	json *notes;       /* what the operator should know, as texts */
-	json *vanished_ms; /* by path */
-	int64_t again_ms;  /* when to scan again even if nothing changes; else 0 */
+	json *pods;            /* those that count, by UID */
+	json *notes;           /* what the operator should know, as texts */
+	json *vanished_ms;     /* by path */
+	int64_t held_until_ms; /* new pods; else 0 */
+	int64_t again_ms;      /* when to scan again even if nothing changes; else 0 */
 };
 
 void shelf_scan(struct shelf *s, int64_t now_ms);

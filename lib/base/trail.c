@@ -1,4 +1,4 @@
-#include "watcher/static/trail.h"
+#include "base/trail.h"
 
 #include <limits.h>
 #include <string.h>
