@@ -152,15 +152,30 @@ static bool is_fit(const struct original *o, json *mirror)
 	       !is_of_another_run(o, mirror);
 }
 
+static char *path_of(json *pod)
+{
+	return api_path("/api/v1", json_str(pod, "metadata.namespace"), "pods",
+			json_str_or(pod, "metadata.name", ""));
+}
+
+static char *mirror_path(const char *original_uid)
+{
+	auto_json json *pod = feed_parse(file_of(original_uid));
+	return pod ? path_of(pod) : NULL;
+}
+
 /* Adds its name to those that are taken. */
 static void tend_mirror(const char *uid, json *mirror, json *taken)
 {
 	const char *original_uid = static_mirrored_uid(json_key(mirror, "metadata"));
 	if (!original_uid)
 		return;
-	auto_free char *path = api_path("/api/v1", json_str(mirror, "metadata.namespace"), "pods",
-					json_str_or(mirror, "metadata.name", ""));
+	auto_free char *path = path_of(mirror), *proper = mirror_path(original_uid);
 	json_put_bool(taken, path, true);
+	if (proper && !text_equal(path, proper)) { /* someone's copy of a mirror */
+		targets_keep(uid, path, self.query, NULL, true);
+		return;
+	}
 	struct original *o = map_get(&self.originals, original_uid);
 	if (o) {
 		o->is_mirrored = true;
@@ -174,9 +189,7 @@ static void tend_mirror(const char *uid, json *mirror, json *taken)
 
 static bool name_is_taken(const struct original *o, json *taken)
 {
-	auto_json json *pod = feed_parse(file_of(o->uid));
-	auto_free char *path = api_path("/api/v1", json_str(pod, "metadata.namespace"), "pods",
-					json_str_or(pod, "metadata.name", ""));
+	auto_free char *path = mirror_path(o->uid);
 	return json_key(taken, path);
 }
 

@@ -122,7 +122,8 @@ static int make_resolver(struct buf *out, const struct sandbox_order *order, jso
 	struct resolver_node node = { .inherited = *settings.resolv_conf ? buf_str(&inherited) : NULL,
 				      .cluster_dns = settings.cluster_dns,
 				      .cluster_domain = settings.cluster_domain,
-				      .is_ipv6 = is_ipv6(json_item(host_ips, 0)) };
+				      .is_ipv6 = is_ipv6(json_item(host_ips, 0)),
+				      .is_standalone = settings_standalone() };
 	resolver_compose(order->pod, &node, out, order->warnings);
 	return 0;
 }

@@ -142,7 +142,7 @@ static void put_policy(struct resolver *r, json *pod, const struct resolver_node
 		put_cluster_first(r, pod, node->cluster_dns, node->cluster_domain);
 		return;
 	}
-	if (cluster_first)
+	if (cluster_first && !node->is_standalone)
 		provider_warn(
 			warnings, "MissingClusterDNS",
 			"The node has no clusterDNS, so the pod gets the DNS policy \"Default\" instead of \"%s\"",

@@ -10,6 +10,7 @@ struct resolver_node {
 	json *cluster_dns;
 	const char *cluster_domain;
 	bool is_ipv6;
+	bool is_standalone; /* so that no cluster's DNS is missed */
 };
 
 /*

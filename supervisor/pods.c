@@ -8,13 +8,22 @@ static bool is_mirror(json *metadata)
 	return static_mirrored_uid(metadata);
 }
 
+static bool was_rejected(const char *uid)
+{
+	auto_free char *path = xasprintf("%s/pods/%s/record.json", settings.state_dir, uid);
+	auto_json json *record = NULL;
+	json_load(AT_FDCWD, path, &record, &(struct err){ "" });
+	return json_flag(record, "data.rejected", false);
+}
+
 const struct controller *pods_controller(void)
 {
 	static struct controller pods = { .role = "podworker",
 					  .plural = "pods",
 					  .local_query = STATIC_QUERY,
 					  .is_local = static_is_uid,
-					  .is_mirror = is_mirror };
+					  .is_mirror = is_mirror,
+					  .was_rejected = was_rejected };
 	if (!pods.query && !settings_standalone())
 		pods.query = feed_query("/api/v1/pods", "spec.nodeName", settings.node_name);
 	return &pods;

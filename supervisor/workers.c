@@ -364,14 +364,18 @@ static void on_local_changed(void *unused, const struct feed_object *object)
 	admit_local_soon();
 }
 
-/* A deletion that has begun is finished, even if the file has come back in our absence. */
+/*
+ * A deletion that has begun is finished, even if the file has come back in our absence. What was
+ * rejected before our start goes the same way, since no controller would replace it.
+ */
 static void resume_deletion(const char *uid)
 {
 	if (!controller->is_local(uid) || map_get(&workers, uid))
 		return;
 	auto_json json *saved = home_load_manifest(controller->plural, uid);
 	json *metadata = json_key(saved, "metadata");
-	struct worker *w = is_deleting(metadata) ? admit(uid, metadata, true) : NULL;
+	bool goes = is_deleting(metadata) || controller->was_rejected(uid);
+	struct worker *w = goes ? admit(uid, metadata, true) : NULL;
 	if (w)
 		update(w, NULL);
 }

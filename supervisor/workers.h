@@ -19,7 +19,8 @@ struct controller {
 	const char *query;  /* see feed.h; NULL without an API server */
 	const char *local_query;
 	bool (*is_local)(const char *uid);
-	bool (*is_mirror)(json *metadata); /* it only stands for a local object, and gets no worker */
+	bool (*is_mirror)(json *metadata);     /* it only stands for a local object, and gets no worker */
+	bool (*was_rejected)(const char *uid); /* by its record; a local object then gets another try */
 };
 
 /* Others only read it, but for the slot. It may be freed whenever the loop runs. */

@@ -15,7 +15,7 @@ static char *compose(const char *spec, const char *inherited, const char *server
 	auto_json json *dns = literal("%s", servers);
 	auto_json json *warnings = json_new_array();
 	struct buf out = { 0 };
-	resolver_compose(pod, &(struct resolver_node){ inherited, dns, "k", true }, &out, warnings);
+	resolver_compose(pod, &(struct resolver_node){ inherited, dns, "k", true, false }, &out, warnings);
 	json_each(warnings, warning)
 		buf_printf(&out, "# %s", json_str(warning, "reason"));
 	return buf_take(&out);

@@ -147,6 +147,20 @@ TEST(a_file_that_vanishes_lingers_unless_it_went_in_our_absence)
 	assert_string_equal(scan(1), "");
 }
 
+TEST(a_new_pod_comes_no_sooner_than_a_vanished_one_goes)
+{
+	write_pod("d/kept", "kept", "kept");
+	write_pod("d/old", "old", "old");
+	open_shelf("d");
+	scan(1);
+	assert_int_equal(unlink("d/old"), 0);
+	write_pod("d/new", "new", "new");
+	assert_string_equal(scan(10), "kept old");
+	assert_int_equal(unlink("d/kept"), 0);
+	assert_string_equal(scan(20), "kept old");
+	assert_string_equal(scan(10 + SHELF_LINGER_MS), "kept new");
+}
+
 TEST(of_two_pods_with_one_name_the_first_by_file_counts)
 {
 	write_pod("d/b", "p", "b");
@@ -229,6 +243,7 @@ int main(void)
 		scratch_test(only_visible_regular_files_are_read),
 		scratch_test(a_bad_or_unfinished_file_keeps_its_last_pod),
 		scratch_test(a_file_that_vanishes_lingers_unless_it_went_in_our_absence),
+		scratch_test(a_new_pod_comes_no_sooner_than_a_vanished_one_goes),
 		scratch_test(of_two_pods_with_one_name_the_first_by_file_counts),
 		scratch_test(the_path_may_come_late_and_be_replaced),
 		scratch_test(symlinks_are_followed_to_what_changes),

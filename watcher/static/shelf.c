@@ -185,22 +185,48 @@ static void linger(const struct scan *scan)
 	}
 }
 
-static void choose_pods(struct shelf *s)
+/*
+ * A new pod waits while a file lingers, or it could be rejected for the room of the pod that it
+ * replaces. Files that vanish meanwhile do not make it wait longer.
+ */
+static bool holds_newcomers(struct shelf *s, int64_t now_ms)
 {
+	bool holds = json_count(s->vanished_ms) && (!s->held_until_ms || now_ms < s->held_until_ms);
+	if (!holds)
+		s->held_until_ms = 0;
+	return holds;
+}
+
+static void hold_newcomer(struct shelf *s, int64_t now_ms)
+{
+	if (!s->held_until_ms)
+		s->held_until_ms = now_ms + SHELF_LINGER_MS;
+	again_at(s, s->held_until_ms);
+}
+
+static void choose_pods(struct shelf *s, int64_t now_ms)
+{
+	bool holds = holds_newcomers(s, now_ms);
+	auto_json json *earlier = TAKE(s->pods);
 	auto_json json *paths = json_new_array(), *owners = json_new_object();
 	json_each_key(s->files, file)
 		json_push(paths, json_object_new_string(file.key));
 	json_object_array_sort(paths, by_text);
-	json_replace(&s->pods, json_new_object());
+	s->pods = json_new_object();
 	json_each(paths, item) {
 		const char *path = json_str(item, "");
 		json_each(json_key(s->files, path), pod) {
+			const char *uid = json_str_or(pod, "metadata.uid", "");
+			if (holds && !json_key(earlier, uid)) {
+				hold_newcomer(s, now_ms);
+				continue;
+			}
 			auto_free char *label = xasprintf("%s/%s", json_str_or(pod, "metadata.namespace", ""),
 							  json_str_or(pod, "metadata.name", ""));
 			const char *owner = json_str(json_key(owners, label), "");
 			if (!owner) {
 				json_share(owners, label, item);
-				json_share(s->pods, json_str_or(pod, "metadata.uid", ""), pod);
+				json_share(s->pods, uid, pod);
 			} else if (!json_key(s->vanished_ms, owner) && !json_key(s->vanished_ms, path)) {
 				note(s, "%s: pod %s is ignored, as %s describes it first", path, label,
 				     owner);
@@ -225,7 +251,7 @@ void shelf_scan(struct shelf *s, int64_t now_ms)
 	} else {
 		linger(&scan);
 	}
-	choose_pods(s);
+	choose_pods(s, now_ms);
 }
 
 void shelf_free(struct shelf *s)
