@@ -5,28 +5,18 @@
 
 #include "base/text.h"
 #include "kube/amounts.h"
+#include "kube/host_ports.h"
 #include "nodeworker/affinity.h"
 #include "proto/static_pods.h"
 
 #define ANY_ADDRESS "0.0.0.0"
 
-static void push_host_ports(json *ports, json *container)
-{
-	json_each(json_key(container, "ports"), port)
-		if (json_int(port, "hostPort", 0) > 0)
-			json_push(ports, json_object_get(port));
-}
-
 json *fit_demand(json *pod)
 {
-	json *demand = json_new_object(), *ports = json_put_array(demand, "ports");
+	json *demand = json_new_object();
+	json_put(demand, "ports", host_ports_of(pod));
 	json_put_int(json_put(demand, "requests", amounts_requests(pod)), "pods", 1);
 	json_put_bool(demand, "isStatic", static_is_uid(json_str(pod, "metadata.uid")));
-	json_each(json_at(pod, "spec.initContainers"), container)
-		if (json_str_is(container, "restartPolicy", "Always"))
-			push_host_ports(ports, container);
-	json_each(json_at(pod, "spec.containers"), container)
-		push_host_ports(ports, container);
 	return demand;
 }
 

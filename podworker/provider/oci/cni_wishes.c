@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "kube/host_ports.h"
 #include "kube/quantity.h"
 #include "podworker/provider/oci/cgroup.h"
 
@@ -12,21 +13,15 @@
 
 static json *port_mappings(json *pod)
 {
-	static const char *const lists[] = { "spec.initContainers", "spec.containers" };
+	auto_json json *ports = host_ports_of(pod);
 	json *mappings = json_new_array();
-	for (size_t i = 0; i < COUNT(lists); i++) {
-		json_each(json_at(pod, lists[i]), container) {
-			json_each(json_key(container, "ports"), port) {
-				if (json_int(port, "hostPort", 0) <= 0)
-					continue;
-				auto_free char *protocol = text_lower(json_str_or(port, "protocol", "TCP"));
-				json *mapping = json_push(mappings, json_new_object());
-				json_share(mapping, "hostPort", json_key(port, "hostPort"));
-				json_share(mapping, "containerPort", json_key(port, "containerPort"));
-				json_put_str(mapping, "protocol", protocol);
-				json_put_str(mapping, "hostIP", json_str_or(port, "hostIP", ""));
-			}
-		}
+	json_each(ports, port) {
+		auto_free char *protocol = text_lower(json_str_or(port, "protocol", "TCP"));
+		json *mapping = json_push(mappings, json_new_object());
+		json_share(mapping, "hostPort", json_key(port, "hostPort"));
+		json_share(mapping, "containerPort", json_key(port, "containerPort"));
+		json_put_str(mapping, "protocol", protocol);
+		json_put_str(mapping, "hostIP", json_str_or(port, "hostIP", ""));
 	}
 	return mappings;
 }
