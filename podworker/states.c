@@ -70,6 +70,17 @@ static bool network_is_ready(struct pod *pod)
 	return false;
 }
 
+/* The record's may be those of an earlier boot, and a machine may get its address late. */
+static void follow_addresses(struct life *life)
+{
+	json *ips = json_key(node_info(), "ips");
+	if (!json_count(ips))
+		return;
+	json_replace(&life->host_ips, json_object_get(ips));
+	if (life->has_sandbox && json_flag(op_manifest(), "spec.hostNetwork", false))
+		json_replace(&life->pod_ips, json_object_get(ips));
+}
+
 static void tend_sandbox(struct pod *pod)
 {
 	struct err e;
@@ -82,6 +93,7 @@ static void tend_sandbox(struct pod *pod)
 		json_each(json_key(pod->sandbox_job.output, "warnings"), warning)
 			op_event(true, NULL, json_str(warning, "reason"), "%s", json_str(warning, "message"));
 	}
+	follow_addresses(&pod->life);
 	if (!pod->life.has_sandbox && network_is_ready(pod) && job_may_start(&pod->sandbox_job)) {
 		json *input = jobs_input();
 		json_share(input, "hostIPs", pod->life.host_ips);
@@ -271,9 +283,7 @@ static int on_register(void *data, struct err *e)
 {
 	(void)e;
 	struct pod *pod = data;
-	json *ips = json_key(node_info(), "ips");
-	if (json_count(ips))
-		json_replace(&pod->life.host_ips, json_object_get(ips));
+	follow_addresses(&pod->life);
 	/* A pod that runs already does not need the nodeworker to go on. */
 	return entry_is_decided(pod) && (pod->life.host_ips || node_info()) ? 0 : OP_WAIT;
 }

@@ -12,13 +12,16 @@ from demo.wait import wait_for
 from harness.pods import IDLE, container, until_released
 
 NODE_IPV6 = "2001:db8::10"
-# The last plugin of a chain, which notes what it was given.
+# The last plugin of a chain, which notes what it was given, and tells no interface's sandbox.
 SPY = f"""#!{tools.PYTHON}
 import json, os, sys
 given = json.load(sys.stdin)
 with open(f"{{sys.argv[0]}}.{{os.environ['CNI_COMMAND']}}", "w") as note:
     json.dump(given["runtimeConfig"], note)
-print(json.dumps(given.get("prevResult", {{}})))
+result = given.get("prevResult", {{}})
+for interface in result.get("interfaces", []):
+    interface.pop("sandbox", None)
+print(json.dumps(result))
 """
 UDP_ECHO = """
 import socket
@@ -61,11 +64,13 @@ def test_host_ports(pods, agent):
         {"containerPort": 80, "hostPort": 18472, "hostIP": "127.0.0.1"},
         {"containerPort": 53, "hostPort": 18471, "protocol": "UDP"},
     ]
-    pod = pods.create("web", container(serve, ports=ports))
+    init = container("true", "init", ports=[{"containerPort": 80, "hostPort": 18473}])
+    pod = pods.create("web", container(serve, ports=ports), initContainers=[init])
     pod.wait_log("up")
     assert fetch(f"http://{network.NODE_IP}:18471") == fetch("http://127.0.0.1:18472") == "hello\n"
-    with socket.socket() as client:
-        assert client.connect_ex((network.NODE_IP, 18472)) != 0
+    for port in (18472, 18473):
+        with socket.socket() as client:
+            assert client.connect_ex((network.NODE_IP, port)) != 0
 
     (namespace,) = agent.run_dir.glob(f"*/{pod.uid}/net")
     command = ["nsenter", f"--net={namespace}", tools.PYTHON, "-c", UDP_ECHO]
@@ -75,6 +80,20 @@ def test_host_ports(pods, agent):
             client.settimeout(30)
             client.sendto(b"ping", (network.NODE_IP, 18471))
             assert client.recv(99) == b"ping"
+
+
+def test_pod_on_the_hosts_network_follows_the_nodes_address(machine):
+    env = [{"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]
+    machine.start()
+    pod = machine.create("web", "$IP", {"env": env}, hostNetwork=True)
+    pod.wait_ready()
+
+    machine.power_off()
+    machine.start({"node-ip": "192.0.2.11"})
+
+    assert machine.wait_runs(pod, 2) == [network.NODE_IP, "192.0.2.11"]
+    status = pod.wait("its address", lambda seen: seen["status"]["podIP"] == "192.0.2.11")["status"]
+    assert status["podIPs"] == status["hostIPs"] == [{"ip": "192.0.2.11"}]
 
 
 def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_agent, tmp_path):

@@ -146,11 +146,10 @@ static void push_address(json *ips, const char *cidr)
 static int take_addresses(json *result, json *ips, struct err *e)
 {
 	json_each(json_key(result, "ips"), ip) {
-		/* The list of interfaces has the host's side too. */
+		/* The list has the host's side too. As with containerd, the name alone tells ours. */
 		json *interface =
 			json_item(json_key(result, "interfaces"), (size_t)json_int(ip, "interface", -1));
-		if (!interface ||
-		    (json_str_is(interface, "name", INTERFACE) && json_str_or(interface, "sandbox", NULL)))
+		if (!interface || json_str_is(interface, "name", INTERFACE))
 			push_address(ips, json_str_or(ip, "address", ""));
 	}
 	/* Results before version 0.3. */
