@@ -45,7 +45,7 @@ def test_capacity_is_measured(api, agent):
     status = api.get(agent.node_path)["status"]
     capacity = {name: amount(value) for name, value in status["capacity"].items()}
     memory = int(re.search(r"MemTotal: +(\d+) kB", Path("/proc/meminfo").read_text())[1]) * 1024
-    disk = os.statvfs(agent.root_dir)
+    disk = os.statvfs(agent.state_dir)
 
     assert capacity["cpu"] in (os.cpu_count(), len(os.sched_getaffinity(0)))
     assert capacity["memory"] == memory
