@@ -23,6 +23,7 @@ struct unpacking {
 	const char *name; /* of the entry, in place.dirfd */
 	int64_t bytes;
 	size_t entries;
+	bool has_ended; /* in a file's padding */
 };
 
 static int malformed(struct archive *tar, struct err *e)
@@ -73,6 +74,10 @@ static int fill_file(struct unpacking *u, int fd, struct err *e)
 	const void *data;
 	size_t len;
 	for (int status; (status = archive_read_data_block(u->tar, &data, &len, &offset)) != ARCHIVE_EOF;) {
+		/* Some builders stop at the last file's last byte, and Go's reader lets them. */
+		u->has_ended = status == ARCHIVE_FATAL && end == size;
+		if (u->has_ended)
+			break;
 		if (status != ARCHIVE_OK)
 			return malformed(u->tar, e);
 		if (offset < 0 || offset > size - (int64_t)len)
@@ -166,6 +171,18 @@ static maker *maker_of(struct archive_entry *entry)
 	}
 }
 
+/*
+ * A hard link's owner and mode count, as with containerd. Setting the same ones again would
+ * only cost the file its capabilities, and chmod would follow a target that is a symlink.
+ */
+static bool changes_its_target(const struct unpacking *u)
+{
+	struct stat st;
+	return fstatat(u->place.dirfd, u->name, &st, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISLNK(st.st_mode) &&
+	       (st.st_uid != archive_entry_uid(u->entry) || st.st_gid != archive_entry_gid(u->entry) ||
+		(st.st_mode & 07777) != (archive_entry_perm(u->entry) & 07777));
+}
+
 static int add(struct unpacking *u, struct err *e)
 {
 	maker *make = maker_of(u->entry);
@@ -174,8 +191,7 @@ static int add(struct unpacking *u, struct err *e)
 		r = place_clear(&u->place, u->name);
 		r = r < 0 ? err_set(e, r, "replace") : make(u, e);
 	}
-	/* A hard link has its target's attributes, and that may be a symlink, which chmod would follow. */
-	return r < 0 || make == make_hard_link ? r : set_attributes(u, e);
+	return r < 0 || (make == make_hard_link && !changes_its_target(u)) ? r : set_attributes(u, e);
 }
 
 /* A whiteout concerns lower layers only: what this one has under that name stays. */
@@ -240,9 +256,9 @@ static int unpack_entry(struct unpacking *u, const char *stated, struct err *e)
 
 static int unpack_entries(struct unpacking *u, struct err *e)
 {
-	for (int status; (status = archive_read_next_header(u->tar, &u->entry)) != ARCHIVE_EOF;) {
-		/* In the C locale, a name beyond ASCII brings this warning and keeps its bytes, as it should.
-		 */
+	for (int status;
+	     !u->has_ended && (status = archive_read_next_header(u->tar, &u->entry)) != ARCHIVE_EOF;) {
+		/* In the C locale, a name beyond ASCII brings this warning, and keeps its bytes. */
 		bool foreign_name = status == ARCHIVE_WARN && archive_errno(u->tar) == EILSEQ;
 		const char *path =
 			status == ARCHIVE_OK || foreign_name ? archive_entry_pathname(u->entry) : NULL;

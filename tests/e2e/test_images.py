@@ -49,7 +49,7 @@ def in_docker_format(oci):
 
 def test_layers_stack_as_the_image_says(pods):
     own = file("own", mode=0o4750, uid=5, gid=6)
-    link = image.entry("hard", tarfile.LNKTYPE, linkname="own")
+    link = image.entry("hard", tarfile.LNKTYPE, linkname="own", mode=0o4750, uid=5, gid=6)
     plain = image.archive(file("d/old"), file("gone"), own, link)
     upper = image.archive(
         file(".wh.gone"), directory("d"), file("d/new"), file("d/.wh..wh..opq"), file("tmp/x")

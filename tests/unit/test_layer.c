@@ -95,7 +95,7 @@ static int receive_as_tar(const char *bytes, size_t len, enum tar_packing packin
 	return tarball_receive(&s.layer, &s.blob, "layer", e);
 }
 
-TEST(a_layer_may_be_empty_but_must_be_a_whole_tar)
+TEST(a_layer_may_be_empty_or_lack_its_padding_but_no_content)
 {
 	static const char zeros[1024];
 	auto_buf struct buf tar = { 0 };
@@ -108,6 +108,12 @@ TEST(a_layer_may_be_empty_but_must_be_a_whole_tar)
 		assert_contains(e.text, "not a tar archive");
 		assert_int_equal(receive_as_tar(tar.data, 512 + 3, packing, &e), -EBADMSG);
 		assert_contains(e.text, "\"file\": malformed tar");
+		for (size_t padding = 0; padding <= 505; padding += 101) {
+			assert_succeeds(receive_as_tar(tar.data, 512 + 7 + padding, packing, &e), e);
+			auto_free char *content = file_first_line("layer/file");
+			assert_string_equal(content, "content");
+		}
+		assert_int_equal(receive_as_tar(tar.data, 1024 + 100, packing, &e), -EBADMSG);
 	}
 }
 
@@ -118,7 +124,7 @@ int main(void)
 		scratch_test(any_changed_bit_is_a_digest_mismatch),
 		scratch_test(a_blob_of_another_length_is_called_so),
 		scratch_test(the_diff_id_covers_the_whole_tar),
-		scratch_test(a_layer_may_be_empty_but_must_be_a_whole_tar),
+		scratch_test(a_layer_may_be_empty_or_lack_its_padding_but_no_content),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

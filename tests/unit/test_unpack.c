@@ -67,12 +67,21 @@ TEST(file_capabilities_survive_owners_and_hard_links)
 	const struct vfs_cap_data bind = { VFS_CAP_REVISION_2, { { 1 << CAP_NET_BIND_SERVICE, 0 } } };
 	unpack(TAR_ITEMS({ "server", .uid = 7, .xattr = "security.capability",
 			   .xattr_value = (const char *)&bind, .xattr_size = sizeof(bind) },
-			 { "again", HARD_LINK, .text = "./server" },
-			 { "again", HARD_LINK, .text = "again" }));
+			 { "again", HARD_LINK, .text = "./server", .uid = 7 },
+			 { "again", HARD_LINK, .text = "again", .uid = 7 }));
 	struct vfs_cap_data got;
 	assert_int_equal(getxattr("layer/again", "security.capability", &got, sizeof(got)), sizeof(got));
 	assert_memory_equal(&got, &bind, sizeof(got));
 	assert_int_equal(stat_of("layer/server").st_nlink, 2);
+}
+
+TEST(a_hard_link_has_the_last_word_on_owner_and_mode)
+{
+	unpack(TAR_ITEMS({ "file", .mode = 0640, .uid = 5 }, { "link", S_IFLNK, .text = "file" },
+			 { "hard", HARD_LINK, 0600, "/file", .uid = 6 },
+			 { "hard-link", HARD_LINK, 0777, "link", .uid = 7 }));
+	assert_int_equal(stat_of("layer/file").st_mode, S_IFREG | 0600);
+	assert_int_equal(stat_of("layer/file").st_uid, 6);
 }
 
 TEST(attributes_that_overlayfs_obeys_are_dropped)
@@ -198,6 +207,7 @@ int main(void)
 		scratch_test(entries_keep_their_attributes),
 		scratch_test(a_missing_parent_is_roots_and_may_get_its_entry_later),
 		scratch_test(file_capabilities_survive_owners_and_hard_links),
+		scratch_test(a_hard_link_has_the_last_word_on_owner_and_mode),
 		scratch_test(attributes_that_overlayfs_obeys_are_dropped),
 		scratch_test(holes_stay_holes_but_count_towards_the_limit),
 		scratch_test(symlinks_resolve_inside_the_layer),
