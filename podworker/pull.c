@@ -27,10 +27,7 @@ static void note_failure(struct container *c, struct task *task)
 		pod_event(c, true, text_equal(reason, "InvalidImageName") ? "InspectFailed" : reason, "%s",
 			  message);
 	task->pull_failed_ms = clock_ms();
-	/* Under Never, another pod may bring the image at any time. */
-	bool may_appear = text_equal(reason, "ErrImageNeverPull");
-	task->pull_at_ms =
-		clock_ms() + backoff_next(&task->pull_backoff, SECONDS(10), SECONDS(may_appear ? 10 : 300));
+	task->pull_at_ms = clock_ms() + backoff_next(&task->pull_backoff, SECONDS(10), SECONDS(300));
 	pull_forget(task);
 }
 
@@ -56,6 +53,7 @@ static void note_success(struct container *c, struct task *task)
 	if (task->pull_backoff.failures)
 		life_obstructed(c, NULL, NULL);
 	task->pull_backoff = (struct backoff){ 0 };
+	task->pull_at_ms = 0;
 	if (json_flag(image, "pulled", false))
 		pod_event(c, false, "Pulled",
 			  "Successfully pulled image \"%s\" in %lldms. Image size: %lld bytes.",
@@ -78,7 +76,7 @@ static void switch_image(struct container *c, struct task *task, const char *ima
 
 static void ask(struct container *c, struct task *task, json *spec, json *keyring, bool stored_only)
 {
-	if (!task->pull_began_ms)
+	if (!task->pull_began_ms || task->pull_backoff.failures)
 		task->pull_began_ms = clock_ms();
 	json *request = json_new_object();
 	json_put_str(request, "image", task->wanted_image);
@@ -89,7 +87,10 @@ static void ask(struct container *c, struct task *task, json *spec, json *keyrin
 	node_want_image(&task->want, request);
 }
 
-/* A pull under way is left alone. Should it fail, credentials that have changed are tried at once. */
+/*
+ * A pull under way is left alone. Should it fail, credentials that have changed are tried at
+ * once, and the back-off ends as soon as an import or another pod's pull brings the image.
+ */
 static void ask_when_due(struct container *c, struct task *task, json *spec)
 {
 	json *asked = task->want.request;
@@ -101,10 +102,23 @@ static void ask_when_due(struct container *c, struct task *task, json *spec)
 	bool has_changed = TAKE_LEAVING(task->pull_keys, keys) != keys;
 	if (has_changed)
 		task->pull_at_ms = 0;
-	if (clock_ms() < task->pull_at_ms)
+	bool backs_off = clock_ms() < task->pull_at_ms;
+	if (backs_off)
 		wait_out_backoff(c, task);
-	else if (!asked || has_changed || !pending)
-		ask(c, task, spec, keyring, pending);
+	if (!asked || has_changed || !(backs_off || pending))
+		ask(c, task, spec, keyring, backs_off || pending);
+}
+
+/* As when somebody empties the store while the container waits for something else. */
+static bool has_lost_a_layer(json *image)
+{
+	json_each(json_key(image, "layers"), layer) {
+		auto_free char *path =
+			xasprintf("%s/%s", json_str_or(image, "layerRoot", ""), json_str_or(layer, "", ""));
+		if (!file_exists(AT_FDCWD, path))
+			return true;
+	}
+	return false;
 }
 
 json *pull_step(struct pod *pod, struct container *c)
@@ -121,6 +135,8 @@ json *pull_step(struct pod *pod, struct container *c)
 		note_failure(c, task);
 	if (task->want.answer && !task->pull_reported)
 		note_success(c, task);
+	if (c->obstacle && has_lost_a_layer(task->want.answer))
+		pull_forget(task);
 	if (!task->want.answer)
 		ask_when_due(c, task, spec);
 	return task->want.answer;

@@ -5,7 +5,7 @@
  *
  *	keyring     from the pod's pull secrets; see kube/keyring.h
  *	had         the id of the image that the container last ran, which it may have again
- *	storedOnly  the secrets are still awaited: if no stored image will do, say nothing
+ *	storedOnly  say nothing until a stored image will do: the secrets are awaited, or a back-off runs
  *
  * IMAGE, under the same key, is first {pulling: true} if the registry is asked; then one of
  *

@@ -1,28 +1,11 @@
-/* The nodeworker links SHA-256 alone; OpenSSL's newer interface would bring in megabytes. */
-#define OPENSSL_API_COMPAT 10101
-
 #include "nodeworker/image/access.h"
 
-#include <openssl/sha.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "nodeworker/image/sha256.h"
 
 #define SALT_DIGITS 32
-
-static char *sha256_hex(const struct buf *text)
-{
-	SHA256_CTX context;
-	unsigned char bytes[SHA256_DIGEST_LENGTH];
-	if (!SHA256_Init(&context) || !SHA256_Update(&context, text->data, text->len) ||
-	    !SHA256_Final(bytes, &context))
-		abort();
-	auto_buf struct buf hex = { 0 };
-	for (size_t i = 0; i < sizeof(bytes); i++)
-		buf_printf(&hex, "%02x", bytes[i]);
-	return buf_take(&hex);
-}
 
 static char *hash_credential(const char *salt, json *credential)
 {
@@ -33,7 +16,7 @@ static char *hash_credential(const char *salt, json *credential)
 		buf_add(&text, "", 1);
 		buf_puts(&text, json_str_or(credential, fields[i], ""));
 	}
-	return sha256_hex(&text);
+	return sha256_hex(text.data, text.len);
 }
 
 static char *image_directory(const struct store *store, const char *digest)
@@ -43,10 +26,9 @@ static char *image_directory(const struct store *store, const char *digest)
 
 char *access_path(const struct store *store, const struct reference *ref, const char *digest)
 {
-	auto_buf struct buf repository = { 0 };
-	buf_printf(&repository, "%s/%s", ref->registry, ref->repository);
+	auto_free char *repository = xasprintf("%s/%s", ref->registry, ref->repository);
 	auto_free char *directory = image_directory(store, digest);
-	auto_free char *name = sha256_hex(&repository);
+	auto_free char *name = sha256_hex(repository, strlen(repository));
 	return xasprintf("%s/%s", directory, name);
 }
 

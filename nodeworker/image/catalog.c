@@ -54,12 +54,6 @@ bool catalog_put(struct catalog *catalog, const char *name, const char *digest, 
 	return !text_equal(entry->digest.text, digest) && digest_parse(digest, &entry->digest);
 }
 
-const char *catalog_find(const struct catalog *catalog, const char *name)
-{
-	const struct entry *entry = map_get(&catalog->entries, name);
-	return entry ? entry->digest.text : NULL;
-}
-
 /* The names of one image come together, those with a digest first. */
 static int compare_entries(const void *left, const void *right)
 {

@@ -1,7 +1,7 @@
 /*
  * catalog.h - the names of the stored images, in memory
  *
- * A copy of the store's references, so that a look-up reads one small file.
+ * A copy of the store's references, for the Node's status. It may lag behind them.
  * Names are full ones, as reference_text() gives them.
  */
 #pragma once
@@ -22,9 +22,6 @@ void catalog_clear(struct catalog *catalog);
 
 /* Note what a name resolves to; the digest must be valid. Returns whether that is news. */
 bool catalog_put(struct catalog *catalog, const char *name, const char *digest, int64_t size);
-
-/* The digest that a name resolves to, or NULL. */
-const char *catalog_find(const struct catalog *catalog, const char *name);
 
 /* A new array of the largest images, the largest first, as {names, sizeBytes}. */
 json *catalog_list(const struct catalog *catalog);

@@ -14,7 +14,7 @@
 static struct {
 	struct loop_timer next;
 	struct errand *errand;
-	bool check_again, failed_before;
+	bool check_again, failed_before, was_full;
 } self;
 
 /* As with kubelet, a single failure is not yet worth ImageGCFailed. */
@@ -54,6 +54,7 @@ static void collect(void *unused)
 		return;
 	auto_json json *request = json_new_object();
 	json_put_str(request, "errand", "collect");
+	json_put_bool(request, "wasFull", TAKE_LEAVING(self.was_full, false));
 	struct err e;
 	self.errand = errands_start(request, on_answer, NULL, &e);
 	if (!self.errand)
@@ -67,6 +68,11 @@ void collector_start(void)
 	collector_check();
 }
 
+void collector_note_full(void)
+{
+	self.was_full = true;
+}
+
 void collector_check(void)
 {
 	if (!loop_timer_running(&self.next))
@@ -75,6 +81,6 @@ void collector_check(void)
 	const struct store *store = images_store(&e);
 	self.check_again = self.errand;
 	if (!self.errand && store &&
-	    store_excess(store, settings.image_gc_high_percent, settings.image_gc_low_percent))
+	    store_excess(store, settings.image_gc_high_percent, settings.image_gc_low_percent, self.was_full))
 		collect(NULL);
 }

@@ -8,5 +8,8 @@
 
 void collector_start(void);
 
+/* A pull has run out of room: the next collection takes the disk to be full. */
+void collector_note_full(void);
+
 /* The store may have grown: collect now if its disk is over the high threshold. Cheap otherwise. */
 void collector_check(void);

@@ -55,8 +55,6 @@ static void on_pull_news(void *arg, json *news)
 	const char *at = strchr(json_str_or(news, "id", ""), '@');
 	json *body = json_put_object(answer, at ? "result" : "progress");
 	if (at) {
-		struct err e;
-		store_touch(images_store(&e), at + 1);
 		json_share(body, "name", json_key(news, "name"));
 		json_put_str(body, "digest", at + 1);
 		json_put_int(body, "sizeBytes", json_int(news, "size", 0));

@@ -12,14 +12,15 @@
 #include "nodeworker/image/pulls.h"
 #include "proto/settings.h"
 
-/* Somebody who waits for a pull: a worker, or else the operator. */
+/* Somebody who waits for an image: a worker, or else the operator. */
 struct image_order {
 	struct reference ref;
 	struct pull_share *share;
 
 	struct peer *peer;
 	char *key;
-	char *id; /* see want_id() */
+	char *id;      /* see want_id() */
+	json *request; /* in place of a share, if only a stored image will do */
 
 	images_fn *on_news;
 	void *arg;
@@ -31,28 +32,51 @@ static struct {
 	struct store store;
 	struct catalog catalog;
 	struct map wants; /* orders of workers, by id */
+	struct loop_timer review;
 	loop_fn *on_change;
 	void *arg;
 } self;
 
+static void review_wants(void *unused);
+
+static void tell_change(void)
+{
+	if (self.on_change)
+		self.on_change(self.arg);
+}
+
+static void load_catalog(void)
+{
+	catalog_clear(&self.catalog);
+	if (self.store.path)
+		catalog_load(&self.catalog, &self.store);
+	loop_timer_in(&self.review, 0, review_wants, NULL);
+	tell_change();
+}
+
+/* Pullers go by the store's path, so we must follow when somebody removes it or mounts another. */
 static int open_store(struct err *e)
 {
-	if (self.store.path)
+	if (store_is_current(&self.store))
 		return 0;
+	bool was_open = self.store.path;
+	if (was_open) {
+		log_warn("the image store %s was removed or replaced", self.store.path);
+		store_close(&self.store);
+	}
 	int r = store_open(&self.store, settings.state_dir, e);
-	if (r < 0)
-		return r;
-	catalog_load(&self.catalog, &self.store);
-	if (store_has_drafts(&self.store))
+	if (r == 0 || was_open)
+		load_catalog();
+	if (r == 0 && store_has_drafts(&self.store))
 		pullers_sweep();
-	return 0;
+	return r;
 }
 
 int images_start(loop_fn *on_change, void *arg, struct err *e)
 {
+	int r = open_store(e);
 	self.on_change = on_change;
 	self.arg = arg;
-	int r = open_store(e);
 	/* A full disk must not cost the node its Lease. Each want tries again. */
 	if (r < 0 && r != -EPROTO)
 		log_warn("no image can be had for now: %s", e->text);
@@ -69,18 +93,13 @@ const struct store *images_store(struct err *e)
 	return open_store(e) < 0 ? NULL : &self.store;
 }
 
-static void tell_change(void)
-{
-	if (self.on_change)
-		self.on_change(self.arg);
-}
-
 void images_reload(void)
 {
-	catalog_clear(&self.catalog);
-	if (self.store.path)
-		catalog_load(&self.catalog, &self.store);
-	tell_change();
+	struct err e;
+	if (store_is_current(&self.store))
+		load_catalog();
+	else
+		open_store(&e);
 }
 
 static PRINTF(2, 3) json *refusal(const char *reason, const char *format, ...)
@@ -119,6 +138,7 @@ static void free_order(struct image_order *order)
 {
 	loop_timer_stop(&order->soon);
 	json_release(&order->refusal);
+	json_release(&order->request);
 	free(order->id);
 	free(order->key);
 	free(order);
@@ -164,9 +184,12 @@ static void on_pull_progress(void *arg, json *progress)
 static void on_pull_end(void *arg, const char *digest, const char *error)
 {
 	struct image_order *order = arg;
-	auto_json json *answer = describe(&order->ref, digest, true);
-	if (answer && (!order->peer || holds_take(&self.store, peer_name(order->peer), digest))) {
+	struct err e;
+	auto_json json *answer = open_store(&e) < 0 ? NULL : describe(&order->ref, digest, true);
+	if (answer && (order->peer ? holds_take(&self.store, peer_name(order->peer), digest)
+				   : store_touch(&self.store, digest))) {
 		note_image(answer, digest);
+		loop_timer_in(&self.review, 0, review_wants, NULL);
 	} else {
 		auto_free char *name = reference_text(&order->ref);
 		json_replace(&answer, refusal("ErrImagePull", "failed to pull and unpack image \"%s\": %s",
@@ -175,7 +198,7 @@ static void on_pull_end(void *arg, const char *digest, const char *error)
 	conclude(order, answer);
 	collector_check();
 	/* The sweep at our start spares a predecessor's puller that is still dying. */
-	if (!pulls_are_under_way() && store_has_drafts(&self.store))
+	if (!pulls_are_under_way() && self.store.path && store_has_drafts(&self.store))
 		pullers_sweep();
 }
 
@@ -183,8 +206,10 @@ static void join_pull(struct image_order *order, json *credentials)
 {
 	static const struct puller_handlers handlers = { on_pull_progress, on_pull_end };
 	auto_free char *name = reference_text(&order->ref);
+	struct digest known;
 	struct pull_terms terms = { .ref = &order->ref,
-				    .known_digest = catalog_find(&self.catalog, name),
+				    .known_digest =
+					    store_resolve(&self.store, name, &known) ? known.text : NULL,
 				    .credentials = credentials,
 				    .for_all = !order->peer };
 	order->share = pulls_join(&terms, &handlers, order);
@@ -226,14 +251,22 @@ struct image_order *images_pull(const char *image, json *docker_config, images_f
 	return order;
 }
 
+static json *credentials_in(json *request, const struct reference *ref)
+{
+	return keyring_match(json_key(request, "keyring"), ref->registry, ref->repository);
+}
+
 /* The answer for a stored image that this pod may have without a word with the registry, or NULL. */
-static json *hand_out(struct peer *peer, const struct reference *ref, json *request, json *credentials)
+static json *hand_out(struct peer *peer, const struct reference *ref, json *request)
 {
 	auto_free char *name = reference_text(ref);
-	const char *digest = catalog_find(&self.catalog, name);
-	if (!digest || json_str_is(request, "policy", "Always"))
+	struct digest known;
+	/* By the name on the disk, which is there only while what restricts the image is. */
+	if (json_str_is(request, "policy", "Always") || !store_resolve(&self.store, name, &known))
 		return NULL;
+	const char *digest = known.text;
 	auto_free char *id = reference_pinned(ref, digest);
+	auto_json json *credentials = credentials_in(request, ref);
 	/* Before the record is read: a removal takes that first, and what restricts the image last. */
 	if (!json_str_is(request, "had", id) && !access_allows(&self.store, ref, digest, credentials))
 		return NULL;
@@ -241,29 +274,49 @@ static json *hand_out(struct peer *peer, const struct reference *ref, json *requ
 	return answer && holds_take(&self.store, peer_name(peer), digest) ? TAKE(answer) : NULL;
 }
 
+static void review_wants(void *unused)
+{
+	(void)unused;
+	map_each(&self.wants, struct image_order, order) {
+		auto_json json *answer = order->request && self.store.path
+						 ? hand_out(order->peer, &order->ref, order->request)
+						 : NULL;
+		if (answer)
+			conclude(order, answer);
+	}
+}
+
+static struct image_order *add_want(struct peer *peer, const char *key, const struct reference *ref)
+{
+	struct image_order *order = xcalloc(1, sizeof(*order));
+	*order = (struct image_order){
+		.ref = *ref, .peer = peer, .key = xstrdup(key), .id = want_id(peer, key)
+	};
+	map_put(&self.wants, order->id, order);
+	return order;
+}
+
 /* Returns the first answer, or NULL for none. */
 static json *serve(struct peer *peer, const char *key, json *request)
 {
 	const char *image = json_str_or(request, "image", "");
-	struct reference ref;
-	json *answer = prepare(image, &ref);
+	struct reference ref = { 0 };
+	auto_json json *failure = prepare(image, &ref);
+	json *answer = failure ? NULL : hand_out(peer, &ref, request);
 	if (answer)
 		return answer;
-	auto_json json *credentials =
-		keyring_match(json_key(request, "keyring"), ref.registry, ref.repository);
-	answer = hand_out(peer, &ref, request, credentials);
-	if (answer || json_flag(request, "storedOnly", false))
-		return answer;
+	if (json_flag(request, "storedOnly", false)) {
+		add_want(peer, key, &ref)->request = json_object_get(request);
+		return NULL;
+	}
+	if (failure)
+		return TAKE(failure);
 	if (json_str_is(request, "policy", "Never"))
 		return refusal("ErrImageNeverPull",
 			       "Container image \"%s\" is not present with pull policy of Never", image);
 
-	struct image_order *order = xcalloc(1, sizeof(*order));
-	*order = (struct image_order){
-		.ref = ref, .peer = peer, .key = xstrdup(key), .id = want_id(peer, key)
-	};
-	map_put(&self.wants, order->id, order);
-	join_pull(order, credentials);
+	auto_json json *credentials = credentials_in(request, &ref);
+	join_pull(add_want(peer, key, &ref), credentials);
 	answer = json_new_object();
 	json_put_bool(answer, "pulling", true);
 	return answer;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "nodeworker/image/collector.h"
 #include "proto/settings.h"
 
 #define PROGRAM "podvisor-puller"
@@ -115,6 +116,8 @@ static void on_exited(void *arg)
 	auto_json json *reply = json_read_fd(puller->reply_fd, REPLY_MAX, &e);
 	if (!reply)
 		pullers_sweep();
+	if (json_flag(reply, "wasFull", false))
+		collector_note_full();
 
 	int code = puller->child.code;
 	auto_free char *death = code > 128 ? xasprintf(PROGRAM " was killed by signal %d", code - 128)

@@ -7,7 +7,7 @@
  *
  * A puller reads one JSON object on standard input and writes one on standard
  * output, both of them files in memory. {sweep: true} gets nothing, and this
- * gets {digest} or {error}:
+ * gets {digest}, or {error, wasFull?} with wasFull for want of room:
  *
  *	{image, stallMs, knownDigest?, credentials?, forAll?, progress?}
  *

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "nodeworker/image/digest.h"
+#include "nodeworker/image/sha256.h"
 
 static int check_format(const char *path, struct err *e)
 {
@@ -51,6 +51,9 @@ static int open_parts(struct store *store, struct err *e)
 			return err_set(e, -errno, "open %s", path);
 	}
 	store->lock = openat(store->layers, "../lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	/* That is enough to pin, so a disk that has turned read-only still gives its images. */
+	if (store->lock < 0 && errno == EROFS)
+		store->lock = openat(store->layers, "../lock", O_RDONLY | O_CLOEXEC);
 	return store->lock < 0 ? err_set(e, -errno, "open %s/lock", store->path) : 0;
 }
 
@@ -79,6 +82,40 @@ void store_close(struct store *store)
 	free(TAKE(store->path));
 }
 
+static bool is_at(const struct store *store, const char *name, int fd)
+{
+	auto_free char *path = xasprintf("%s/%s", store->path, name);
+	struct stat there, opened;
+	return stat(path, &there) == 0 && fstat(fd, &opened) == 0 && there.st_dev == opened.st_dev &&
+	       there.st_ino == opened.st_ino;
+}
+
+bool store_is_current(const struct store *store)
+{
+	return store->path && is_at(store, "layers", store->layers) &&
+	       is_at(store, "records", store->records) && is_at(store, "references", store->references) &&
+	       is_at(store, "drafts", store->drafts) && is_at(store, "lock", store->lock);
+}
+
+char *store_reference_file(const char *name)
+{
+	return sha256_hex(name, strlen(name));
+}
+
+json *store_load_reference(const struct store *store, const char *name)
+{
+	auto_free char *file = store_reference_file(name);
+	json *reference = NULL;
+	struct err e;
+	return json_load(store->references, file, &reference, &e) < 0 ? NULL : reference;
+}
+
+bool store_resolve(const struct store *store, const char *name, struct digest *out)
+{
+	auto_json json *reference = store_load_reference(store, name);
+	return digest_parse(json_str(reference, "digest"), out);
+}
+
 json *store_load_record(const struct store *store, const char *digest)
 {
 	auto_json json *record = NULL;
@@ -99,12 +136,12 @@ bool store_is_whole(const struct store *store, json *record)
 	return json_item(layers, 0);
 }
 
-int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent)
+int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent, bool was_full)
 {
 	struct statvfs disk;
 	if (high_percent >= 100 || fstatvfs(store->layers, &disk) < 0 || !disk.f_blocks)
 		return 0;
-	int64_t all = (int64_t)disk.f_blocks, available = (int64_t)disk.f_bavail;
+	int64_t all = (int64_t)disk.f_blocks, available = was_full ? 0 : (int64_t)disk.f_bavail;
 	int64_t lacking = all * (100 - low_percent) / 100 - available;
 	return 100 - available * 100 / all >= high_percent && lacking > 0 ? lacking * (int64_t)disk.f_frsize
 									  : 0;
@@ -136,10 +173,10 @@ void store_pin(const struct store *store, const char *name)
 		log_warn("lock %s/lock: %s", store->path, strerror(errno));
 }
 
-bool store_seize(const struct store *store, const char *name)
+int store_seize(const struct store *store, const char *name)
 {
 	struct flock byte = byte_of(name, F_WRLCK);
-	return fcntl(store->lock, F_OFD_SETLK, &byte) == 0;
+	return fcntl(store->lock, F_OFD_SETLK, &byte) == 0 ? 0 : errno == EBADF ? -EROFS : -EBUSY;
 }
 
 bool store_is_seized(const struct store *store, const char *name)

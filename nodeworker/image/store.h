@@ -19,6 +19,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "nodeworker/image/digest.h"
 
 #define STORE_FORMAT "1"
 
@@ -32,14 +33,27 @@ struct store {
 int store_open(struct store *store, const char *state_dir, struct err *e);
 void store_close(struct store *store);
 
+/* Whether it is open, and still what its path leads to: nobody has removed it, or mounted over it. */
+bool store_is_current(const struct store *store);
+
+/* A full name's file under references/, for the caller to free; a new copy of its content, or NULL. */
+char *store_reference_file(const char *name);
+json *store_load_reference(const struct store *store, const char *name);
+
+/* Whether the store knows this full name, and what it last resolved to. */
+bool store_resolve(const struct store *store, const char *name, struct digest *out);
+
 /* A new copy of the record of a whole image, or NULL. Any digest is safe, NULL too. */
 json *store_load_record(const struct store *store, const char *digest);
 
 /* Whether a record, which may be NULL, has all its layers. */
 bool store_is_whole(const struct store *store, json *record);
 
-/* Once the store's disk is as full as high_percent, the bytes that it is fuller than low_percent; else 0. */
-int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent);
+/*
+ * Once the store's disk is as full as high_percent, the bytes that it is fuller than low_percent; else 0.
+ * With was_full, it counts as having no room at all.
+ */
+int64_t store_excess(const struct store *store, int64_t high_percent, int64_t low_percent, bool was_full);
 
 bool store_has_drafts(const struct store *store);
 
@@ -52,10 +66,10 @@ bool store_touch(const struct store *store, const char *digest);
  *
  * Pin a thing before looking whether it is there, or writing it; that waits
  * while it is seized. Seize a thing before judging whether it may go; that
- * fails, without waiting, while another opener of the store has it.
+ * is -EBUSY, without waiting, while another opener of the store has it, or -EROFS.
  */
 void store_pin(const struct store *store, const char *name);
-bool store_seize(const struct store *store, const char *name);
+int store_seize(const struct store *store, const char *name);
 bool store_is_seized(const struct store *store, const char *name);
 
 /* Give up all that was pinned or seized. */

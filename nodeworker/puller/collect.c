@@ -32,8 +32,7 @@ static bool is_unused_for(const struct inventory_image *image, int64_t ms)
 static void remove_image(struct round *round, const struct inventory_image *image, const char *why)
 {
 	struct err e;
-	int r = prune_image(round->pruning, image->digest.text,
-			    image->is_whole ? PRUNE_UNLESS_IMPORTED : PRUNE_ANY, &e);
+	int r = prune_image(round->pruning, image->digest.text, PRUNE_UNLESS_IMPORTED, &e);
 	const char *name = image->digest.text;
 	json_each_key(image->names, entry)
 		name = entry.key;
@@ -66,7 +65,7 @@ static void tidy(struct round *round)
 	remove_layers(round, LEFT_LAYER_MS);
 }
 
-int collect_run(struct pruning *p, json **result, struct err *e)
+int collect_run(struct pruning *p, bool was_full, json **result, struct err *e)
 {
 	struct round round = { .pruning = p, .error = e };
 	int r = inventory_read(p->store, &round.inventory, e);
@@ -74,10 +73,10 @@ int collect_run(struct pruning *p, json **result, struct err *e)
 		return r;
 	tidy(&round);
 
-	int64_t wanted =
-		store_excess(p->store, settings.image_gc_high_percent, settings.image_gc_low_percent);
+	int64_t wanted = store_excess(p->store, settings.image_gc_high_percent, settings.image_gc_low_percent,
+				      was_full);
 	int64_t before = p->freed;
-	if (wanted)
+	if (wanted && !was_full)
 		remove_layers(&round, settings.image_min_age_ms);
 	inventory_each(&round.inventory, image)
 		if (p->freed - before < wanted && round.failure != -EUCLEAN && image->is_whole &&

@@ -7,10 +7,13 @@
  *
  * Layers of no image go before any image does. While the disk has room they stay
  * for an hour, for the failed pull's next try.
+ *
+ * A pull that filled the disk has since removed its draft, so the disk may be below the
+ * threshold again. was_full has it count as full, and spares the layers for the next try.
  */
 #pragma once
 
 #include "nodeworker/puller/prune.h"
 
 /* Sets *result to a new object, as in image/errands.h. Goes on after a failure, and returns the last. */
-int collect_run(struct pruning *p, json **result, struct err *e);
+int collect_run(struct pruning *p, bool was_full, json **result, struct err *e);

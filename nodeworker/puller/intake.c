@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "nodeworker/image/access.h"
-#include "nodeworker/puller/hash.h"
 #include "nodeworker/puller/resolve.h"
 #include "nodeworker/puller/stack.h"
 
@@ -52,34 +51,34 @@ int intake_image(struct intake *in, json *document, const char *digest, struct e
 	return write_record(&in->draft, &manifest, config, digest, e);
 }
 
-/* Pins the file, and returns its content if that can be read. */
-static json *load_reference(const struct store *store, const char *name, struct digest *file)
+static json *pin_reference(const struct store *store, const char *name)
 {
-	*file = hash_of("sha256:", name, strlen(name));
-	store_pin(store, digest_hex(file->text));
-	json *reference = NULL;
-	struct err e;
-	return json_load(store->references, digest_hex(file->text), &reference, &e) < 0 ? NULL : reference;
+	auto_free char *file = store_reference_file(name);
+	store_pin(store, file);
+	return store_load_reference(store, name);
 }
 
 static bool is_named(const struct store *store, const struct reference *ref, const char *digest)
 {
 	auto_free char *pinned = reference_pinned(ref, digest);
-	auto_json json *reference = load_reference(store, pinned, &(struct digest){ 0 });
+	auto_json json *reference = pin_reference(store, pinned);
 	return json_str_is(reference, "digest", digest);
 }
 
 bool intake_has(const struct intake *in, const struct reference *ref, const char *digest)
 {
-	return digest_is_valid(digest) && has_record(in->draft.store, digest) &&
-	       is_named(in->draft.store, ref, digest);
+	const struct store *store = in->draft.store;
+	auto_json json *credentials = json_new_array();
+	if (in->credential)
+		json_push(credentials, json_object_get(in->credential));
+	return digest_is_valid(digest) && has_record(store, digest) && is_named(store, ref, digest) &&
+	       access_allows(store, ref, digest, credentials);
 }
 
 static int write_reference(struct draft *draft, const char *name, const char *digest, bool imported,
 			   struct err *e)
 {
-	struct digest file;
-	auto_json json *old = load_reference(draft->store, name, &file);
+	auto_json json *old = pin_reference(draft->store, name);
 	if (json_str_is(old, "name", name) && json_str_is(old, "digest", digest) &&
 	    (!imported || json_flag(old, "imported", false)))
 		return 0;
@@ -88,7 +87,8 @@ static int write_reference(struct draft *draft, const char *name, const char *di
 	json_put_str(reference, "digest", digest);
 	if (imported)
 		json_put_bool(reference, "imported", true);
-	return draft_commit_json(draft, draft->store->references, digest_hex(file.text), reference, e);
+	auto_free char *file = store_reference_file(name);
+	return draft_commit_json(draft, draft->store->references, file, reference, e);
 }
 
 /* Without content, the file is removed. Either way the change is on the disk before any name is. */

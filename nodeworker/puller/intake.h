@@ -21,7 +21,10 @@ struct intake {
 /* Store the image of a manifest or index, which the caller has checked against this digest. */
 int intake_image(struct intake *in, json *document, const char *digest, struct err *e);
 
-/* Whether the store has this image whole, and has had it from the reference's repository. */
+/*
+ * Whether the store has this image whole, from the reference's repository, and for this
+ * credential. Any other has yet to show that it gets the layers, and not the manifest alone.
+ */
 bool intake_has(const struct intake *in, const struct reference *ref, const char *digest);
 
 /*

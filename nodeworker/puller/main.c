@@ -75,6 +75,8 @@ int main(int argc, char **argv)
 	}
 	if (r < 0)
 		json_put_str(reply, "error", e.text);
+	if (r == -ENOSPC || r == -EDQUOT)
+		json_put_bool(reply, "wasFull", true);
 	const char *text = json_text(reply);
 	return file_write_all(STDOUT_FILENO, text, strlen(text)) < 0 || r < 0;
 }

@@ -27,7 +27,10 @@ static int refuse_if_held(const struct inventory_image *image, struct err *e)
 
 static int seize(const struct store *store, const char *name, struct err *e)
 {
-	return store_seize(store, name) ? 0 : err_msg(e, -EBUSY, "it is being pulled, imported or removed");
+	int r = store_seize(store, name);
+	if (r == -EBUSY)
+		return err_msg(e, r, "it is being pulled, imported or removed");
+	return r < 0 ? err_set(e, r, "%s", store->path) : 0;
 }
 
 static int find_unheld(const struct store *store, const char *digest, struct inventory *inventory,
@@ -89,13 +92,19 @@ static int remove_seized(struct pruning *p, const struct inventory_image *image,
 	return r < 0 ? r : access_forget(store, image->digest.text, e);
 }
 
+static bool is_spared(const struct inventory_image *image, enum prune_only only)
+{
+	if (only == PRUNE_IF_NAMELESS)
+		return json_count(image->names);
+	return only == PRUNE_UNLESS_IMPORTED && image->is_imported && image->is_whole;
+}
+
 int prune_image(struct pruning *p, const char *digest, enum prune_only only, struct err *e)
 {
 	auto_inventory struct inventory inventory = { 0 };
 	struct inventory_image *image = NULL;
 	int r = seize_image(p->store, digest, &inventory, &image, e);
-	if (r == 0 && (only == PRUNE_IF_NAMELESS ? json_count(image->names) > 0
-						 : only == PRUNE_UNLESS_IMPORTED && image->is_imported))
+	if (r == 0 && is_spared(image, only))
 		r = err_msg(e, -EBUSY, "it has just been given a name");
 	if (r == 0)
 		r = remove_seized(p, image, e);
@@ -194,7 +203,7 @@ int prune_layers(struct pruning *p, json *names, struct err *e)
 	/* The first look keeps us from holding up pullers. Only the second, after the seizing, is sure. */
 	int r = drop_needed(p->store, layers, e);
 	json_each_key(layers, layer)
-		if (r < 0 || !store_seize(p->store, layer.key))
+		if (r < 0 || store_seize(p->store, layer.key) < 0)
 			json_object_object_del(layers, layer.key);
 	r = r < 0 ? r : drop_needed(p->store, layers, e);
 	r = r < 0 ? r : set_aside(p->store, layers, drafts, e);

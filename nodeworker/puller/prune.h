@@ -18,6 +18,7 @@ struct pruning {
 	bool has_changed; /* the images or their names */
 };
 
+/* What is left of an image that is not whole does not count as imported. */
 enum prune_only { PRUNE_ANY, PRUNE_UNLESS_IMPORTED, PRUNE_IF_NAMELESS };
 
 /* -EBUSY, with nothing changed, if a pod holds the image, a puller has it pinned, or `only` spares it. */

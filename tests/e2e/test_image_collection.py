@@ -1,4 +1,7 @@
-"""Unused images go when their disk fills, and no others. tests/unit/test_prune.c has the races."""
+"""Unused images go when their disk fills, and no others; a store may vanish or turn read-only.
+
+tests/unit/test_prune.c has the races.
+"""
 
 import secrets
 import shutil
@@ -149,3 +152,36 @@ def test_what_pods_hold_outlasts_a_full_disk_a_kill_and_a_reboot(machine, api):
     wait_for("the unnamed images to go", lambda: store.digests() <= named)
     wait_for("the collection to end", lambda: not machine.processes("puller"))
     assert store.digests() == named
+
+
+def test_a_pull_that_fills_the_disk_makes_room_for_its_next_try(new_agent):
+    node = new_agent()
+    store = Store(node)
+    node.start(FLAGS)
+    store.pull("unused", image.build([bulk(31)]))
+    store.fill_to(78)
+    large = store.push("large", image.build([bulk(24)]))
+    assert "No space left on device" in store.ctl.run("image", "pull", large).stderr
+    wait_for("room", lambda: shutil.disk_usage(store.path).used < 50 * MIB)
+    store.ctl.text("image", "pull", large)
+
+
+def test_a_store_that_is_removed_is_made_anew_and_a_read_only_one_serves(machine, api):
+    path, ctl = machine.state_dir / "images", Ctl(machine)
+    machine.start()
+    pod = machine.create("web", fields={"envFrom": [{"configMapRef": {"name": "late"}}]})
+    pod.wait_waiting("CreateContainerConfigError")
+    shutil.rmtree(path)
+    late = {"metadata": {"name": "late"}}
+    api.create(f"/api/v1/namespaces/{machine.pods.namespace}/configmaps", late)
+    machine.wait_runs(pod, 1)
+
+    unused, absent = (registry.push(f"{machine.node}:{n}", image.build([bulk(1)])) for n in "ab")
+    ctl.text("image", "pull", unused)
+    tools.run("mount", "--bind", "-o", "ro", path, path)
+    machine.restart()
+    machine.end(pod)
+    machine.wait_runs(pod, 2)
+    for command in (("pull", absent), ("rm", unused)):
+        assert "Read-only file system" in ctl.run("image", *command).stderr
+    assert len(ctl.json("image", "ls")) == 2

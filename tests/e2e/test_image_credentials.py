@@ -180,6 +180,11 @@ def test_an_image_is_for_those_whom_the_registry_has_accepted(spare, asker, priv
     assert outcome(tagged, "Always", ANN) == "asked"
     assert outcome(pinned, "Never") == "present"
 
+    # As between a removal and the next pull's end: a record, with no names and no restriction yet.
+    for name in spare.state_dir.glob("images/references/*"):
+        name.unlink()
+    assert outcome(tagged, "Never") == "ErrImageNeverPull"
+
 
 def test_pods_with_other_credentials_share_the_download_but_not_the_verdict(asker, fake):
     held = unique_layer()
@@ -234,6 +239,7 @@ def test_an_image_is_private_if_only_its_layers_are(puller, fake):
     fake.guard(basic(ANN))
     fake.routes.update({path: public[path] for path in (MANIFEST, blob_path(built.config))})
     puller.digest(reference, ANN)
+    assert DENIED in puller.error(reference) and DENIED in puller.error(reference, WRONG)
     assert len(list(puller.store.glob("access/*/*"))) == 1
 
 

@@ -12,6 +12,8 @@ import pytest
 from demo import image, registry
 from demo.image import Blob, Layer, directory, file, layer
 from demo.wait import wait_for
+from harness import archives
+from harness.ctl import Ctl
 from harness.fake_registry import Reply, blob_path
 from harness.pod import container_status, state
 from harness.pods import container
@@ -182,6 +184,18 @@ def test_one_pull_serves_all_and_always_downloads_nothing_twice(asker, fake):
     assert asker.get("present", reference) == {**first, "pulled": False}
     assert asker.get("always", reference, "Always") == first
     assert [request.method for request in fake.requests[3:]] == ["HEAD"]
+
+
+def test_who_waits_for_a_stored_image_gets_it_when_it_comes(spare, asker, fake, tmp_path):
+    pulled, imported = fake.serve(SMALL), "offline.example/app:1"
+    for reference in (pulled, imported, "Malformed"):
+        asker.want(reference, reference, storedOnly=True)
+    asker.get("another pod", pulled)
+    assert asker.answer(pulled)["name"] == pulled
+    (tmp_path / "a.tar").write_bytes(image.archive(*archives.oci(SMALL, imported)))
+    Ctl(spare).text("image", "import", str(tmp_path / "a.tar"))
+    assert asker.answer(imported)["name"] == imported
+    assert not asker.peer.all("IMAGE", "Malformed")
 
 
 def test_a_stalled_registry_holds_up_only_its_own_images(spare, asker, new_fake):

@@ -63,7 +63,7 @@ TEST(what_a_power_loss_tore_reads_as_absent)
 	auto_catalog struct catalog catalog = { 0 };
 	catalog_load(&catalog, &store);
 	assert_int_equal(map_count(&catalog.entries), 1);
-	assert_string_equal(catalog_find(&catalog, "image:1"), digest_of(1).text);
+	assert_false(catalog_put(&catalog, "image:1", digest_of(1).text, 5));
 }
 
 TEST(the_list_has_the_largest_images_each_once)

@@ -134,7 +134,7 @@ static void last_used(int image, int64_t seconds_ago)
 static int collect(void)
 {
 	auto_json json *result = NULL;
-	return collect_run(&pruning, &result, &e);
+	return collect_run(&pruning, false, &result, &e);
 }
 
 /* Any disk is over this threshold, and never gets below it. */
@@ -231,10 +231,21 @@ TEST(what_a_puller_has_pinned_stays)
 TEST(an_image_that_is_going_or_gone_is_not_handed_out)
 {
 	pull_all();
-	assert_true(store_seize(&remover, digest_hex(IMAGE(0))));
+	assert_int_equal(store_seize(&remover, digest_hex(IMAGE(0))), 0);
 	assert_false(hand_out(0));
 	assert_succeeds(prune_image(&pruning, IMAGE(0), PRUNE_ANY, &e), e);
 	assert_false(hand_out(0));
+}
+
+TEST(an_import_is_spared_while_it_is_whole)
+{
+	pull(0);
+	add_name(0, 0, true);
+	store_release(&puller);
+	assert_int_equal(prune_image(&pruning, IMAGE(0), PRUNE_UNLESS_IMPORTED, &e), -EBUSY);
+	assert_succeeds(file_remove_tree(puller.layers, LAYER(1), &e), e);
+	assert_succeeds(prune_image(&pruning, IMAGE(0), PRUNE_UNLESS_IMPORTED, &e), e);
+	assert_int_equal(count_all(), 0);
 }
 
 TEST(age_counts_from_the_last_use)
@@ -351,6 +362,7 @@ int main(void)
 		store_test(nothing_goes_on_a_guess),
 		store_test(what_a_puller_has_pinned_stays),
 		store_test(an_image_that_is_going_or_gone_is_not_handed_out),
+		store_test(an_import_is_spared_while_it_is_whole),
 		store_test(age_counts_from_the_last_use),
 		store_test(an_image_is_found_by_a_name_or_the_start_of_its_digest),
 		store_test(a_collector_that_is_killed_at_any_time_harms_no_pull_and_no_pod),
