@@ -26,7 +26,10 @@ static int account(struct resolver *r, const char *what, const struct buf *value
 			       TOTAL_MAX);
 	if (strlen(buf_str(value)) != value->len)
 		return err_msg(e, -EINVAL, "%s holds a NUL byte", what);
-	return 0;
+	/* The runtime is told in JSON, which cannot carry other bytes. */
+	auto_buf struct buf clean = { 0 };
+	text_utf8_clean(&clean, buf_str(value), value->len);
+	return clean.len == value->len ? 0 : err_msg(e, -EILSEQ, "%s is not valid UTF-8", what);
 }
 
 static int set_variable(struct resolver *r, const char *name, const struct buf *value, struct err *e)

@@ -8,7 +8,7 @@
 /*
  * Put "env" (an object, without the image's variables), "command" and "args"
  * into `process`. -EAGAIN, as in sources.h, while an object is still to come.
- * An error names keys, never values.
+ * -EILSEQ for a value that is not UTF-8. An error names keys, never values.
  */
 int env_resolve(const struct downward *facts, json *container, json *process, struct err *e);
 

@@ -78,7 +78,8 @@ static bool resolve(struct pod *pod, struct container *c, json *spec, json *imag
 	if (r == -EAGAIN && clock_ms() < impatient_ms)
 		op_wake_at(impatient_ms);
 	else if (r < 0 && *e.text)
-		obstruct(pod, c, "CreateContainerConfigError", e.text);
+		obstruct(pod, c, r == -EILSEQ ? "CreateContainerError" : "CreateContainerConfigError",
+			 e.text);
 	return r == 0;
 }
 

@@ -46,14 +46,18 @@ def test_variables_that_double_each_other_hit_a_limit(pods):
     assert "variable V is longer than the limit" in state(waiting, "waiting")["message"]
 
 
-def test_pod_waits_for_its_secret_and_never_logs_it(api, pods, agent):
+def test_pod_waits_for_a_secret_of_text_and_never_logs_it(api, pods, agent):
     pod = pods.create("web", container(envFrom=[{"secretRef": {"name": "late"}}]))
     waiting = state(pod.wait_waiting("CreateContainerConfigError"), "waiting")
     assert waiting["message"] == 'secret "late" not found'
 
-    create(api, pods, "secrets", "late", stringData={"key": f"hush-{pods.namespace}"})
+    secret = create(api, pods, "secrets", "late", data={"key": "Yf9i"})  # a, 0xff, b
+    waiting = state(pod.wait_waiting("CreateContainerError"), "waiting")
+    assert waiting["message"] == "variable key is not valid UTF-8"
+
+    api.patch(secret, {"stringData": {"key": f"hüsh-{pods.namespace}"}})
     pod.wait_ready()
-    assert f"hush-{pods.namespace}" not in agent.log()
+    assert f"sh-{pods.namespace}" not in agent.log()
 
 
 @pytest.mark.parametrize(
