@@ -6,6 +6,7 @@ import stat
 
 import pytest
 
+from demo import image, registry
 from harness.pod import state
 from harness.pods import IDLE, container
 
@@ -149,7 +150,10 @@ def test_empty_dir_in_memory_is_a_tmpfs_of_the_given_size(pods):
 
 
 def test_nested_mounts_apply_parents_first(pods, host):
+    linked = image.layer(image.directory("run"), image.symlink("var/run", "/run"))
+    reference = registry.push(f"{pods.namespace}:1", image.busybox(linked))
     volumes = [*host_path(host), {"name": "outer", "emptyDir": {}}]
-    mounts = [{"name": "data", "mountPath": "/a/b"}, {"name": "outer", "mountPath": "/a"}]
-    main = container("cat /a/b/file", volumeMounts=mounts)
-    assert pods.output(main, volumes=volumes) == "from the host\n"
+    places = {"/a/b": "data", "/a": "outer", "/run/secrets/c": "data", "/var/run": "outer"}
+    mounts = [{"name": name, "mountPath": path} for path, name in places.items()]
+    main = container("cat /a/b/file /run/secrets/c/file", image=reference, volumeMounts=mounts)
+    assert pods.output(main, volumes=volumes) == "from the host\n" * 2

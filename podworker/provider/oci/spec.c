@@ -1,7 +1,5 @@
 #include "podworker/provider/oci/spec.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "podworker/provider/oci/cgroup.h"
 #include "podworker/provider/oci/confinement.h"
@@ -35,10 +33,12 @@ static json *push_mount(json *mounts, const char *source, const char *target, co
 	return words_push(json_put_array(mount, "options"), options);
 }
 
-/* A parent's path is a prefix of its children's, so it sorts before them. */
-static int by_target(const void *a, const void *b)
+static size_t depth_of(json *bind)
 {
-	return strcmp(json_str(*(json *const *)a, "target"), json_str(*(json *const *)b, "target"));
+	size_t depth = 0;
+	for (const char *at = json_str(bind, "target"); *at; at++)
+		depth += *at == '/' && at[1];
+	return depth;
 }
 
 static void push_bind(json *mounts, json *bind)
@@ -48,6 +48,18 @@ static void push_bind(json *mounts, json *bind)
 		"rbind %s %s%s", json_str_or(bind, "propagation", "rprivate"), read_only ? "ro" : "rw",
 		read_only && json_flag(bind, "recursiveReadOnly", false) ? " rro" : "");
 	push_mount(mounts, json_str(bind, "source"), json_str(bind, "target"), "bind", options);
+}
+
+/* Parents first. Not by name: where /var/run links to /run, it is the parent of /run/secrets/key. */
+static void push_binds(json *mounts, json *binds)
+{
+	size_t deepest = 0;
+	json_each(binds, bind)
+		deepest = depth_of(bind) > deepest ? depth_of(bind) : deepest;
+	for (size_t depth = 0; depth <= deepest; depth++)
+		json_each(binds, bind)
+			if (depth_of(bind) == depth)
+				push_bind(mounts, bind);
 }
 
 /* A bind passes on no more than the container's root does. */
@@ -72,9 +84,7 @@ static void put_mounts(const struct launch *launch, json *mounts)
 	}
 	auto_free char *shm = sandbox_shm(launch->pod);
 	provider_add_mount(launch->mounts, shm, "/dev/shm", false);
-	json_object_array_sort(launch->mounts, by_target);
-	json_each(launch->mounts, bind)
-		push_bind(mounts, bind);
+	push_binds(mounts, launch->mounts);
 }
 
 static void push_namespace(json *namespaces, const char *type, const char *path)
