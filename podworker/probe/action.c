@@ -1,5 +1,6 @@
 #include "podworker/probe/action.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -37,13 +38,32 @@ static int put_address(json *action, json *handler, json *container, const char 
 	return r;
 }
 
+/* kubelet reads a path as a URL, and puts its own scheme and host in place of any that it finds. */
+static const char *without_origin(const char *path)
+{
+	size_t scheme_len = isalpha((unsigned char)*path) ? strspn(path, ALPHANUMERIC "+.-") : 0;
+	const char *at = scheme_len && path[scheme_len] == ':' ? path + scheme_len + 1 : path;
+	if (!text_starts(at, "//") || text_starts(path, "///"))
+		return path;
+	return at + 2 + strcspn(at + 2, "/?#");
+}
+
+static bool is_foreign_to_a_path(const unsigned char *at)
+{
+	return *at == '%' ? !isxdigit(at[1]) || !isxdigit(at[2]) : strchr("\"<>\\^`{|}", *at) != NULL;
+}
+
 /* A path may hold a query, and escapes of its own. */
 static void put_path(json *action, const char *path)
 {
 	auto_buf struct buf out = { 0 };
+	bool in_query = false;
 	buf_puts(&out, *path == '/' ? "" : "/");
-	for (const unsigned char *at = (const unsigned char *)path; *at && *at != '#'; at++)
-		buf_printf(&out, *at <= ' ' || *at > '~' ? "%%%02X" : "%c", *at);
+	for (const unsigned char *at = (const unsigned char *)path; *at && *at != '#'; at++) {
+		in_query |= *at == '?';
+		bool is_escaped = *at <= ' ' || *at > '~' || (!in_query && is_foreign_to_a_path(at));
+		buf_printf(&out, is_escaped ? "%%%02X" : "%c", *at);
+	}
 	json_put_str(action, "path", out.data);
 }
 
@@ -96,7 +116,7 @@ static int put_http(json *action, json *handler, json *container, const char *po
 {
 	json_put_str(action, "kind", "http");
 	json_put_str(action, "scheme", json_str_is(handler, "scheme", "HTTPS") ? "https" : "http");
-	put_path(action, json_str_or(handler, "path", ""));
+	put_path(action, without_origin(json_str_or(handler, "path", "")));
 	int r = put_address(action, handler, container, pod_ip, e);
 	return r < 0 ? r : put_headers(action, handler, agent, e);
 }

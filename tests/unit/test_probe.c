@@ -31,6 +31,21 @@ TEST(an_action_has_all_looked_up)
 		    "{'timeoutMs':5000,'kind':'tcp','port':81,'host':'10.0.0.1','authority':'10.0.0.1:81'}");
 }
 
+TEST(a_path_is_sent_as_kubelet_sends_it)
+{
+	static const char *const cases[][2] = {
+		{ "http://x:1/a?b", "/a?b" }, { "//x/b", "/b" },        { "///e", "///e" },
+		{ "https://x", "/" },         { "?q", "/?q" },          { "/a://b", "/a://b" },
+		{ "/100%", "/100%25" },       { "/c?d=%|", "/c?d=%|" }, { "/f{g}|h", "/f%7Bg%7D%7Ch" },
+		{ "/a%2Fb", "/a%2Fb" },
+	};
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_free char *handler = xasprintf("'httpGet':{'port':80,'path':'%s'}", cases[i][0]);
+		auto_json json *action = action_of(handler, "10.0.0.1");
+		assert_string_equal(json_str(action, "path"), cases[i][1]);
+	}
+}
+
 TEST(what_cannot_be_sent_is_named)
 {
 	static const char *const cases[][2] = {
@@ -190,6 +205,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_action_has_all_looked_up),
+		cmocka_unit_test(a_path_is_sent_as_kubelet_sends_it),
 		cmocka_unit_test(what_cannot_be_sent_is_named),
 		cmocka_unit_test(tries_keep_their_rhythm_and_thresholds),
 		cmocka_unit_test(no_verdict_comes_before_its_threshold),
