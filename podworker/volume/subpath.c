@@ -41,10 +41,11 @@ static int create(int parent, const char *name, mode_t mode)
 {
 	if (!S_ISDIR(mode))
 		return mknodat(parent, name, S_IFREG | 0644, 0) < 0 && errno != EEXIST ? -errno : 0;
-	if (mkdirat(parent, name, mode & ALLPERMS) < 0)
-		return errno == EEXIST ? 0 : -errno;
-	auto_close int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return fd < 0 || fchmod(fd, mode & ALLPERMS) < 0 ? -errno : 0;
+	/* In one step: after a kill between two, the next try would take the directory as it is. */
+	mode_t mask = umask(0);
+	int r = mkdirat(parent, name, mode & ALLPERMS) < 0 && errno != EEXIST ? -errno : 0;
+	umask(mask);
+	return r;
 }
 
 static int step_into(int parent, const char *name, mode_t mode_if_missing)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -138,8 +139,13 @@ TEST(what_is_missing_gets_the_mode_of_the_root)
 	struct err e;
 	lay_out();
 	assert_int_equal(chmod("volume", 02777), 0);
+	auto_close int changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	assert_true(inotify_add_watch(changes, "volume", IN_ATTRIB) >= 0);
 	auto_close int fd = subpath_open("volume", "a/b/c", S_IFREG, &e);
 	assert_succeeds(fd, e);
+	char event[4096];
+	assert_true(read(changes, event, sizeof(event)) <
+		    0); /* no moment at which a kill leaves another mode */
 	assert_int_equal(status_of("volume/a/b").st_mode, S_IFDIR | 02777);
 	assert_true(S_ISREG(status_of("volume/a/b/c").st_mode));
 }
