@@ -80,6 +80,12 @@ static int mount_memory(json *pod, json *volume, const char *path, struct err *e
 	return r;
 }
 
+static bool is_empty(const char *path)
+{
+	auto_dir DIR *dir = opendir(path);
+	return !dir || !file_next_name(dir);
+}
+
 static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 {
 	const struct kind *kind = kind_of(volume);
@@ -90,6 +96,9 @@ static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 		return r;
 	if (kind->in_memory || json_str_is(volume, "emptyDir.medium", "Memory"))
 		return mount_memory(pod, volume, path, e);
+	/* After a reboot it has the mode that its containers gave it, which a database insists on. */
+	if (!is_empty(path))
+		return 0;
 	int64_t group = mounts_group(pod);
 	if (group >= 0 && chown(path, (uid_t)-1, (gid_t)group) < 0)
 		return err_set(e, -errno, "give %s to the fsGroup", path);

@@ -1,10 +1,13 @@
-/* The files of a projected volume. */
+/* The files of a pod's own volumes. */
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "operator/home.h"
+#include "podworker/volume/mounts.h"
 #include "podworker/volume/writer.h"
+#include "proto/settings.h"
 #include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"
 
@@ -83,12 +86,40 @@ TEST(a_failed_update_keeps_the_old_files)
 	assert_int_equal(hidden_entries(), 2);
 }
 
+static mode_t mode_once_set_up(const char *path)
+{
+	auto_json json *pod = literal("{'spec':{'volumes':[{'name':'v','emptyDir':{}}],"
+				      "'containers':[{'volumeMounts':[{'name':'v'}]}]}}");
+	struct err e;
+	struct stat st;
+	assert_succeeds(mounts_set_up(pod, NULL, true, &e), e);
+	assert_int_equal(stat(path, &st), 0);
+	return st.st_mode & ALLPERMS;
+}
+
+TEST(an_empty_dir_that_is_in_use_keeps_its_mode_through_a_reboot)
+{
+	const char *path = "root/pods/uid/volumes/kubernetes.io~empty-dir/v";
+	auto_free char *file = xasprintf("%s/data", path);
+	assert_int_equal(mode_once_set_up(path), 0777);
+	assert_int_equal(chmod(path, 0700), 0);
+	assert_int_equal(mode_once_set_up(path), 0777); /* as a job that was killed leaves it */
+	scratch_write(file, "private");
+	assert_int_equal(chmod(path, 0700), 0);
+	assert_int_equal(mode_once_set_up(path), 0700);
+}
+
 int main(void)
 {
+	settings.root_dir = "root";
+	settings.state_dir = "state";
+	settings.run_dir = "run";
+	home_init("pods", "uid", "test");
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_volume_holds_exactly_the_last_files_and_is_touched_only_for_a_change),
 		scratch_test(a_path_that_leaves_the_volume_is_refused),
 		scratch_test(a_failed_update_keeps_the_old_files),
+		scratch_test(an_empty_dir_that_is_in_use_keeps_its_mode_through_a_reboot),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
