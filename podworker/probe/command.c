@@ -50,6 +50,14 @@ static bool await_end(int pidfd, int fd, int64_t timeout_ms, struct buf *output)
 	}
 }
 
+/* What a hook has left in the background would die of its next write if nobody read. */
+static void await_writers(int fd, struct buf *output)
+{
+	fcntl(fd, F_SETFL, 0);
+	while (read_some(fd, output))
+		continue;
+}
+
 static void kill_predecessor(int dirfd)
 {
 	struct keeper_state state = keeper_state_read(dirfd);
@@ -80,6 +88,8 @@ static json *see_through(pid_t pid, int fd, int64_t timeout_ms)
 	if (!in_time)
 		return outcome_new(RESULT_FAILURE, "command timed out after %llds",
 				   (long long)timeout_ms / 1000);
+	if (!timeout_ms && !status)
+		await_writers(fd, &output);
 	read_rest(fd, &output);
 	if (!status)
 		return outcome_new(RESULT_SUCCESS, "%s", "");

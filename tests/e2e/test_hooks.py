@@ -21,8 +21,10 @@ def notes_its_stop(name):
 
 
 def test_hooks_hold_up_what_follows_and_run_once_across_workers(pods, agent):
+    in_background = f"{{ {until_released('postStart')}; echo output; touch /shared/whole; }} &"
     hooks = {
-        name: shell(f"{note(name)}; {until_released(name)}") for name in ("postStart", "preStop")
+        "postStart": shell(f"{note('postStart')}; {in_background}"),
+        "preStop": shell(f"{note('preStop')}; {until_released('preStop')}"),
     }
     main, second = container(notes_its_stop("main"), lifecycle=hooks), container(name="second")
     pod = pods.create("web", main, second, terminationGracePeriodSeconds=600)
@@ -35,6 +37,7 @@ def test_hooks_hold_up_what_follows_and_run_once_across_workers(pods, agent):
     assert "containerID" not in container_status(held, "second")
     pods.release("postStart")
     pod.wait_ready()
+    assert (pods.shared / "whole").exists()
 
     pod.delete()
     wait_for("preStop", lambda: "preStop" in pods.shared_lines("order"))
