@@ -5,29 +5,43 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "podworker/probe/orphans.h"
 
 #define ROUNDS_MAX 100
+#define COLLECT_MS 2000 /* for all parents together */
 
-/* Its parent's pid, as text to free; or NULL. */
-static char *parent_of(const char *pid)
+/* 0 if it has gone. */
+static pid_t parent_of(pid_t pid)
 {
-	auto_free char *path = xasprintf("/proc/%s/stat", pid);
+	auto_free char *path = xasprintf("/proc/%d/stat", pid);
 	auto_buf struct buf stat = { 0 };
 	struct err e;
 	file_read(AT_FDCWD, path, 4096, &stat, &e);
 	const char *name_end = strrchr(buf_str(&stat), ')');
 	size_t skip = strlen(") S ");
-	return name_end && strlen(name_end) > skip ? xstrndup(name_end + skip, strcspn(name_end + skip, " "))
-						   : NULL;
+	return name_end && strlen(name_end) > skip ? (pid_t)strtol(name_end + skip, NULL, 10) : 0;
+}
+
+/* `caught` is {pid: {pid, children: [pid], killed}}. */
+static json *find(json *caught, pid_t pid)
+{
+	auto_free char *name = xasprintf("%d", pid);
+	return json_key(caught, name);
+}
+
+static pid_t pid_of(json *process)
+{
+	return (pid_t)json_int(process, "pid", 0);
 }
 
 /* Stopped, a process neither forks nor orphans its children while they are looked for. */
-static void catch_one(json *caught, const char *name, pid_t pid)
+static void catch_one(json *caught, pid_t pid)
 {
+	auto_free char *name = xasprintf("%d", pid);
 	kill(pid, SIGSTOP);
-	json_put_int(caught, name, pid);
+	json_put_int(json_put_object(caught, name), "pid", pid);
 }
 
 static bool catch_more(json *caught, pid_t session)
@@ -38,21 +52,39 @@ static bool catch_more(json *caught, pid_t session)
 	for (const char *name; dir && (name = file_next_name(dir));) {
 		if (text_to_int(name, &pid) < 0 || pid == getpid() || json_key(caught, name))
 			continue;
-		auto_free char *parent = parent_of(name);
-		if ((session > 0 && getsid((pid_t)pid) == session) || (parent && json_key(caught, parent)))
-			catch_one(caught, name, (pid_t)pid);
+		if ((session > 0 && getsid((pid_t)pid) == session) || find(caught, parent_of((pid_t)pid)))
+			catch_one(caught, (pid_t)pid);
 	}
 	return json_count(caught) > before;
+}
+
+static void kill_from_below(json *caught, json *process, int64_t due_ms)
+{
+	if (json_flag(process, "killed", false))
+		return;
+	json_put_bool(process, "killed", true);
+	json *children = clock_ms() < due_ms ? json_key(process, "children") : NULL;
+	json_each(children, child)
+		kill_from_below(caught, find(caught, (pid_t)json_int(child, "", 0)), due_ms);
+	if (children)
+		orphans_prevent(pid_of(process), children, due_ms);
+	kill(pid_of(process), SIGKILL);
 }
 
 void kin_kill(pid_t pid)
 {
 	auto_json json *caught = json_new_object();
-	auto_free char *name = xasprintf("%d", pid);
 	pid_t session = getsid(pid);
-	catch_one(caught, name, pid);
+	catch_one(caught, pid);
 	for (int round = 0; round < ROUNDS_MAX && catch_more(caught, session); round++)
 		continue;
+	json_each_key(caught, process) {
+		json *parent = find(caught, parent_of(pid_of(process.value)));
+		if (parent)
+			json_push(json_put_array(parent, "children"),
+				  json_object_get(json_key(process.value, "pid")));
+	}
+	int64_t due_ms = clock_ms() + COLLECT_MS;
 	json_each_key(caught, process)
-		kill((pid_t)json_int(process.value, "", pid), SIGKILL);
+		kill_from_below(caught, process.value, due_ms);
 }

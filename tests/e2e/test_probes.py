@@ -2,6 +2,7 @@
 
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -127,7 +128,14 @@ def test_command_that_times_out_leaves_no_process(pods):
     main = container(
         readinessProbe=shell(f"test -e /shared/well || {{ {hang}; }}", timeoutSeconds=1)
     )
-    pod = pods.create("web", main)
+    # Its first process collects no orphan.
+    slow = shell("test -e /shared/well && exit; sleep 604; true", timeoutSeconds=1)
+    plain = container("exec sleep 3600", "plain", readinessProbe=slow)
+    pod = pods.create("web", main, plain, terminationGracePeriodSeconds=0)
+    wait_for(
+        "both to time out",
+        lambda: len({each["involvedObject"]["fieldPath"] for each in pod.events("Unhealthy")}) == 2,
+    )
     pod.wait_event("Unhealthy", "command timed out after 1s")
     pods.release("well")
     pod.wait_ready()
@@ -135,7 +143,11 @@ def test_command_that_times_out_leaves_no_process(pods):
     def commands():
         return sorted(process.argv[0] for process in pod.workload() if process.argv)
 
-    wait_for("only the container's own", lambda: commands() == ["sh", "sleep"], explain=commands)
+    wait_for(
+        "only the container's own", lambda: commands() == ["sh", "sleep", "sleep"], explain=commands
+    )
+    sleepers = [each.pid for each in pod.workload() if each.program == "sleep"]
+    assert [Path(f"/proc/{pid}/task/{pid}/children").read_text() for pid in sleepers] == ["", ""]
 
 
 def test_liveness_waits_for_startup_and_restarts_whatever_the_exit_code(pods):
