@@ -168,7 +168,7 @@ def test_a_pull_that_fills_the_disk_makes_room_for_its_next_try(new_agent):
 
 def test_a_store_that_is_removed_is_made_anew_and_a_read_only_one_serves(machine, api):
     path, ctl = machine.state_dir / "images", Ctl(machine)
-    machine.start()
+    machine.start({"image-gc-high-threshold": "100"})
     pod = machine.create("web", fields={"envFrom": [{"configMapRef": {"name": "late"}}]})
     pod.wait_waiting("CreateContainerConfigError")
     shutil.rmtree(path)
