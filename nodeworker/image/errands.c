@@ -57,11 +57,9 @@ static void on_exited(void *arg)
 	if (!json_flag(errand->last, "unchanged", false))
 		images_reload();
 	if (!errand->last) {
-		int code = errand->child.code;
+		auto_free char *death = child_describe(errand->child.code);
 		errand->last = json_new_object();
-		json_put_format(errand->last, "error", PROGRAM " %s %d",
-				code > 128 ? "was killed by signal" : "exited with status",
-				code > 128 ? code - 128 : code);
+		json_put_format(errand->last, "error", PROGRAM ": %s", death);
 		json_put_str(errand->last, "cause", CONTROL_FAILED);
 		pullers_sweep();
 	}

@@ -119,9 +119,8 @@ static void on_exited(void *arg)
 	if (json_flag(reply, "wasFull", false))
 		collector_note_full();
 
-	int code = puller->child.code;
-	auto_free char *death = code > 128 ? xasprintf(PROGRAM " was killed by signal %d", code - 128)
-					   : xasprintf(PROGRAM " exited with status %d", code);
+	auto_free char *how = child_describe(puller->child.code);
+	auto_free char *death = xasprintf(PROGRAM ": %s", how);
 	const char *digest = json_str(reply, "digest");
 	finish(puller, digest, digest ? NULL : json_str_or(reply, "error", death));
 }

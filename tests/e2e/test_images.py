@@ -234,7 +234,7 @@ def test_a_killed_puller_fails_its_pull_and_is_swept(spare, asker, fake):
     asker.want("killed", reference)
     wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
     os.kill(spare.process("puller", reference).pid, signal.SIGKILL)
-    assert "podvisor-puller was killed by signal 9" in asker.answer("killed")["message"]
+    assert "podvisor-puller: killed by signal 9" in asker.answer("killed")["message"]
     wait_for("the draft to be swept", lambda: not names_in(store, "drafts"))
     assert not names_in(store, "layers")
 

@@ -71,4 +71,6 @@ class Installation:
 
     def is_run_by(self, process: Process) -> bool:
         """Whether the process runs the file that is installed now."""
-        return Path(f"/proc/{process.pid}/exe").samefile(self.directory / process.program)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # It has just exited.
+            return Path(f"/proc/{process.pid}/exe").samefile(self.directory / process.program)
+        return False
