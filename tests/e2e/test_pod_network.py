@@ -104,7 +104,7 @@ def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_ag
     ipam = {"type": "host-local", "dataDir": str(tmp_path)}
     plugins = [
         {"type": "ptp", "ipam": ipam, "capabilities": {"ipRanges": True}},
-        {"type": "spy", "capabilities": {"bandwidth": True, "portMappings": True}},
+        {"type": "spy", "capabilities": {"bandwidth": True, "portMappings": False}},
     ]
     config = {"cniVersion": "1.0.0", "name": "dual", "plugins": plugins}
     (pods.shared / "draft").write_text(json.dumps(config))
@@ -117,8 +117,9 @@ def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_ag
     on_spare = {"nodeName": spare.node, "restartPolicy": "Never"}
     installer = pods.create("installer", container(script), hostNetwork=True, **on_spare)
     serve = f"cp /etc/hosts /tmp/index.html; httpd -p 80 -h /tmp; echo up; {IDLE}"
+    ports = [{"containerPort": 80, "hostPort": 18099}]
     limit = {"annotations": {"kubernetes.io/ingress-bandwidth": "2M"}}
-    web = pods.create("web", container(serve), metadata=limit, **on_spare)
+    web = pods.create("web", container(serve, ports=ports), metadata=limit, **on_spare)
 
     assert installer.wait_ready()["status"]["podIPs"] == [{"ip": NODE_IPV6}]
     web.wait_event("NetworkNotReady")
@@ -133,6 +134,7 @@ def test_pod_on_the_hosts_network_installs_a_dual_stack_plugin(api, pods, new_ag
     assert installer.log().split() == [os.readlink("/proc/self/ns/net"), socket.gethostname()]
     spare.wait_ready()
     web.wait_log("up")
+    web.wait_event("UnsupportedField", "hostPort is not mapped")
     first, second = (entry["ip"] for entry in web.wait_ready()["status"]["podIPs"])
     assert first.startswith("fd00:247::") and second.startswith("10.247.0.")
     for address in (f"[{first}]", second):

@@ -61,7 +61,7 @@ static int run_locked(struct child_plan plan, const char *input, struct buf *out
 	return code;
 }
 
-static int new_attachment(json *pod, json *node, json **out, struct err *e)
+static int new_attachment(json *pod, json *node, json *warnings, json **out, struct err *e)
 {
 	auto_json json *network = NULL;
 	auto_json json *wishes = json_new_object();
@@ -76,6 +76,9 @@ static int new_attachment(json *pod, json *node, json **out, struct err *e)
 	json_each_key(wishes, wish)
 		if (cni_config_declares(network, wish.key))
 			json_share(*out, wish.key, wish.value);
+	if (json_key(wishes, "portMappings") && !json_key(*out, "portMappings"))
+		provider_warn(warnings, "UnsupportedField",
+			      "hostPort is not mapped: no CNI plugin has the portMappings capability");
 	json_put_format(
 		*out, "args",
 		"IgnoreUnknown=1;K8S_POD_NAMESPACE=%s;K8S_POD_NAME=%s;K8S_POD_INFRA_CONTAINER_ID=%s;K8S_POD_UID=%s",
@@ -158,12 +161,12 @@ static int take_addresses(json *result, json *ips, struct err *e)
 	return json_count(ips) ? 0 : err_msg(e, -ENOENT, "the CNI plugins gave the pod no address");
 }
 
-int cni_add(json *pod, json *node, const char *netns, json *ips, struct err *e)
+int cni_add(const struct sandbox_order *order, const char *netns, struct err *e)
 {
 	auto_free char *path = attachment_path();
 	auto_json json *attachment = NULL;
 	auto_free char *released = run_path(RELEASED);
-	int r = new_attachment(pod, node, &attachment, e);
+	int r = new_attachment(order->pod, order->node, order->warnings, &attachment, e);
 	r = r < 0 ? r : file_remove_tree(AT_FDCWD, released, e);
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, op_state_dir(), 0700, e);
 	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
@@ -175,7 +178,7 @@ int cni_add(json *pod, json *node, const char *netns, json *ips, struct err *e)
 		json_share(attachment, "result", result);
 	}
 	r = r < 0 ? r : json_save(AT_FDCWD, path, attachment, FILE_ATOMIC, e);
-	return r < 0 ? r : take_addresses(json_key(attachment, "result"), ips, e);
+	return r < 0 ? r : take_addresses(json_key(attachment, "result"), order->ips, e);
 }
 
 static bool is_namespace(const char *path)
@@ -191,7 +194,7 @@ static int load_attachment(const char *path, bool guess_if_absent, json **out, s
 	int r = json_load(AT_FDCWD, path, &saved, e);
 	if (r == -ENOENT) {
 		if (guess_if_absent) /* a node without a network has leased nothing */
-			new_attachment(NULL, NULL, out, e);
+			new_attachment(NULL, NULL, NULL, out, e);
 		return 0;
 	}
 	if (r < 0 && r != -EINVAL)
@@ -204,7 +207,7 @@ static int load_attachment(const char *path, bool guess_if_absent, json **out, s
 		return 0;
 	}
 	log_warn("%s is damaged; releasing the address by the node's present CNI configuration", path);
-	return new_attachment(NULL, NULL, out, e);
+	return new_attachment(NULL, NULL, NULL, out, e);
 }
 
 int cni_delete(const char *netns, bool to_be_sure, struct err *e)

@@ -13,10 +13,10 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "podworker/provider/provider.h"
 
-/* Adds the pod's addresses to `ips`, one per family. `node` is the body of NODE_INFO, or NULL. */
-int cni_add(json *pod, json *node, const char *netns, json *ips, struct err *e);
+/* Adds the pod's addresses to the order. */
+int cni_add(const struct sandbox_order *order, const char *netns, struct err *e);
 
 /*
  * Undo cni_add(), if it was ever begun. netns may be NULL, or gone. With

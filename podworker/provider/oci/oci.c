@@ -17,7 +17,7 @@ static int oci_sandbox_up(const struct sandbox_order *order, struct err *e)
 	auto_free char *netns = sandbox_namespace(pod, "net");
 	int r = quota_apply(pod, order->warnings, e);
 	r = r < 0 ? r : sandbox_create(pod, order->hostname, e);
-	r = r < 0 || !netns ? r : cni_add(pod, order->node, netns, order->ips, e);
+	r = r < 0 || !netns ? r : cni_add(order, netns, e);
 	r = r < 0 ? r : sandbox_set_sysctls(pod, e);
 	return r < 0 ? r : pause_start(pod, e);
 }
