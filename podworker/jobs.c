@@ -97,9 +97,7 @@ static int place_order(const struct launch *launch, int64_t attempt, struct err 
 {
 	auto_close int dirfd = path_open_instance(launch->id);
 	auto_free char *log_path = NULL;
-	auto_free const char **argv = xcalloc(json_count(launch->command) + 1, sizeof(*argv));
-	for (size_t i = 0; i < json_count(launch->command); i++)
-		argv[i] = json_str(json_item(launch->command, i), "");
+	auto_free const char **argv = json_argv(launch->command);
 	int r = logs_begin(launch->pod, json_str(launch->container, "name"), launch->id, attempt, &log_path,
 			   e);
 	r = r < 0 ? r : json_save(dirfd, "facts.json", launch->facts, FILE_ATOMIC, e);

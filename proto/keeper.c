@@ -187,6 +187,13 @@ static const char *stat_field(int64_t pid, int number, struct buf *stat)
 	return at ? at + 1 : NULL;
 }
 
+int keeper_pid_parent(int64_t pid)
+{
+	auto_buf struct buf stat = { 0 };
+	const char *parent = stat_field(pid, 4, &stat);
+	return parent ? (int)strtol(parent, NULL, 10) : 0;
+}
+
 int64_t keeper_pid_ticks(int64_t pid)
 {
 	auto_buf struct buf stat = { 0 };

@@ -110,6 +110,9 @@ struct keeper_state keeper_state_read(int dirfd);
 /* When a process started, or -1 if there is none. */
 int64_t keeper_pid_ticks(int64_t pid);
 
+/* Its parent, or 0 if it has gone. */
+int keeper_pid_parent(int64_t pid);
+
 /* Whether it is in uninterruptible sleep, as when it waits for a disk. */
 bool keeper_pid_is_blocked(int64_t pid);
 

@@ -101,7 +101,7 @@ char *child_describe(int code)
 	return xasprintf("exited with status %d", code);
 }
 
-static int reap(pid_t pid)
+int child_wait(pid_t pid)
 {
 	int status = 0;
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? CODE_UNKNOWN : child_code(status);
@@ -115,7 +115,7 @@ static void on_ended(void *arg)
 	if (c->kills_group && waitid(P_PID, (id_t)c->pid, &info, WEXITED | WNOWAIT) == 0 &&
 	    info.si_code != CLD_EXITED)
 		kill(-c->pid, SIGKILL);
-	c->code = reap(c->pid);
+	c->code = child_wait(c->pid);
 	c->pid = 0;
 	loop_io_close(&c->io);
 	c->on_exit(c->arg);
@@ -131,7 +131,7 @@ int child_adopt(struct child *c, pid_t pid, const struct child_plan *plan, loop_
 	if (pidfd < 0) {
 		int r = err_set(e, -errno, "watch %s", plan->path);
 		kill(pid, SIGKILL);
-		reap(pid);
+		child_wait(pid);
 		return r;
 	}
 	*c = (struct child){ .pid = pid,
@@ -194,7 +194,7 @@ int child_run(const struct child_plan *plan, const char *input, struct buf *out,
 	pid_t pid = child_spawn(&captured, e);
 	if (pid < 0)
 		return pid;
-	int code = reap(pid);
+	int code = child_wait(pid);
 	r = read_back(out_fd, out);
 	if (r == 0 && err)
 		r = read_back(err_fd, err);

@@ -52,8 +52,11 @@ void child_signal(const struct child *c, int signo);
 /* Start it and return its pid or -errno. Reaping it is the caller's task. */
 pid_t child_spawn(const struct child_plan *plan, struct err *e);
 
+/* For helpers, which may block: reap it, and return its code as in struct child. */
+int child_wait(pid_t pid);
+
 /*
- * For helpers, which may block: run it to its end with `input` (or NULL) on
+ * For helpers too: run it to its end with `input` (or NULL) on
  * standard input, and append what it wrote, 4 MiB at most, to out and err. If
  * err is NULL both go to out. Returns its code as in struct child, or -errno.
  */

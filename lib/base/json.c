@@ -169,6 +169,14 @@ json *json_item(json *array, size_t index)
 	return json_object_is_type(array, json_type_array) ? json_object_array_get_idx(array, index) : NULL;
 }
 
+const char **json_argv(json *array)
+{
+	const char **argv = xcalloc(json_count(array) + 1, sizeof(*argv));
+	for (size_t i = 0; i < json_count(array); i++)
+		argv[i] = json_str(json_item(array, i), "");
+	return argv;
+}
+
 json *json_find(json *array, const char *path, const char *expected)
 {
 	json_each(array, item)

@@ -58,6 +58,8 @@ bool json_flag(json *value, const char *path, bool fallback);
 size_t json_count(json *value);
 /* NULL beyond the end, or if this is no array. */
 json *json_item(json *array, size_t index);
+/* The strings of an array, borrowed, and then NULL. The list is for the caller to free. */
+const char **json_argv(json *array);
 /* The first item of an array whose string at path is `expected`. */
 json *json_find(json *array, const char *path, const char *expected);
 

@@ -1,28 +1,15 @@
 #include "podworker/probe/kin.h"
 
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "podworker/probe/orphans.h"
+#include "proto/keeper.h"
 
 #define ROUNDS_MAX 100
 #define COLLECT_MS 2000 /* for all parents together */
-
-/* 0 if it has gone. */
-static pid_t parent_of(pid_t pid)
-{
-	auto_free char *path = xasprintf("/proc/%d/stat", pid);
-	auto_buf struct buf stat = { 0 };
-	struct err e;
-	file_read(AT_FDCWD, path, 4096, &stat, &e);
-	const char *name_end = strrchr(buf_str(&stat), ')');
-	size_t skip = strlen(") S ");
-	return name_end && strlen(name_end) > skip ? (pid_t)strtol(name_end + skip, NULL, 10) : 0;
-}
 
 /* `caught` is {pid: {pid, children: [pid], killed}}. */
 static json *find(json *caught, pid_t pid)
@@ -52,7 +39,8 @@ static bool catch_more(json *caught, pid_t session)
 	for (const char *name; dir && (name = file_next_name(dir));) {
 		if (text_to_int(name, &pid) < 0 || pid == getpid() || json_key(caught, name))
 			continue;
-		if ((session > 0 && getsid((pid_t)pid) == session) || find(caught, parent_of((pid_t)pid)))
+		if ((session > 0 && getsid((pid_t)pid) == session) ||
+		    find(caught, keeper_pid_parent((pid_t)pid)))
 			catch_one(caught, (pid_t)pid);
 	}
 	return json_count(caught) > before;
@@ -79,7 +67,7 @@ void kin_kill(pid_t pid)
 	for (int round = 0; round < ROUNDS_MAX && catch_more(caught, session); round++)
 		continue;
 	json_each_key(caught, process) {
-		json *parent = find(caught, parent_of(pid_of(process.value)));
+		json *parent = find(caught, keeper_pid_parent(pid_of(process.value)));
 		if (parent)
 			json_push(json_put_array(parent, "children"),
 				  json_object_get(json_key(process.value, "pid")));

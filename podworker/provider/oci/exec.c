@@ -1,13 +1,11 @@
 #include "podworker/provider/oci/exec.h"
 
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/text.h"
 #include "podworker/paths.h"
-#include "proto/settings.h"
+#include "podworker/provider/oci/runtime.h"
 
 /* In memory, because it holds the container's secrets. */
 static int describe_process(const char *instance, json *command, struct err *e)
@@ -33,21 +31,17 @@ pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, 
 	auto_close int process = describe_process(instance, command, e);
 	if (process < 0)
 		return process;
-	auto_free char *root = xasprintf("%s/runtime", instance);
 	auto_free char *description = xasprintf("/proc/%d/fd/%d", getpid(), process);
 	auto_free char *pid_file = xasprintf("%s/pid", dir);
-	const char *argv[] = { settings.oci_runtime, "--root",     root,     "exec", "--detach", "--process",
-			       description,          "--pid-file", pid_file, id,     NULL };
-	const char *envp[] = { "PATH=" CHILD_SYSTEM_PATH, NULL };
+	const char *words[] = { "exec", "--detach", "--process", description, "--pid-file", pid_file, id };
+	auto_json json *call = json_new_array();
+	runtime_begin_command(call, instance);
+	for (size_t i = 0; i < COUNT(words); i++)
+		json_push_str(call, words[i]);
 	unlink(pid_file);
-	pid_t runtime = child_spawn(
-		&(struct child_plan){
-			.path = argv[0], .argv = argv, .envp = envp, .out = output_fd, .err = output_fd },
-		e);
-	int status = 0;
-	if (runtime < 0)
-		return runtime;
-	TEMP_FAILURE_RETRY(waitpid(runtime, &status, 0));
+	int status = runtime_run(call, output_fd, e);
+	if (status < 0)
+		return status;
 	auto_free char *line = file_first_line(pid_file);
 	int64_t pid = 0;
 	if (status || !line || text_to_int(line, &pid) < 0 || pid <= 0)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -39,26 +38,13 @@ static char *namespace_link(const char *name)
 
 static int run(const struct launch *launch, struct err *e)
 {
-	auto_free const char **argv = xcalloc(json_count(launch->command) + 1, sizeof(*argv));
-	for (size_t i = 0; i < json_count(launch->command); i++)
-		argv[i] = json_str(json_item(launch->command, i), "");
 	auto_close int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	if (nowhere < 0)
 		return err_set(e, -errno, "open /dev/null");
-	/* Were it to outlive this job, it could start the container after the next job has cleared up. */
-	struct child_plan plan = { .path = argv[0],
-				   .argv = argv,
-				   .envp = (const char *[]){ "PATH=" CHILD_SYSTEM_PATH, NULL },
-				   .out = nowhere,
-				   .err = nowhere,
-				   .dies_with_us = true };
 	CRASH_STEP("run", NAME);
-	pid_t runtime = child_spawn(&plan, e);
-	int status = 0;
-	if (runtime < 0)
-		return runtime;
-	if (TEMP_FAILURE_RETRY(waitpid(runtime, &status, 0)) == runtime && status == 0)
-		return 0;
+	int r = runtime_run(launch->command, nowhere, e);
+	if (r <= 0)
+		return r;
 	auto_free char *why = runtime_error(launch->dir);
 	return err_msg(e, -EIO, "%s", why ? why : "the runtime failed");
 }

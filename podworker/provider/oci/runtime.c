@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/child.h"
 #include "podworker/provider/oci/spec.h"
 #include "proto/settings.h"
 
@@ -12,11 +13,30 @@ static void push_option(json *command, const char *option, const char *dir, cons
 	json_push_str(command, path);
 }
 
+void runtime_begin_command(json *command, const char *dir)
+{
+	json_push_str(command, settings.oci_runtime);
+	push_option(command, "--root", dir, "runtime");
+}
+
+int runtime_run(json *command, int output_fd, struct err *e)
+{
+	auto_free const char **argv = json_argv(command);
+	/* Were it to outlive this job, it could start a process after the next job has cleared up. */
+	struct child_plan plan = { .path = argv[0],
+				   .argv = argv,
+				   .envp = (const char *[]){ "PATH=" CHILD_SYSTEM_PATH, NULL },
+				   .out = output_fd,
+				   .err = output_fd,
+				   .dies_with_us = true };
+	pid_t pid = child_spawn(&plan, e);
+	return pid < 0 ? pid : child_wait(pid);
+}
+
 static void compose_command(const struct launch *launch)
 {
 	json *command = launch->command;
-	json_push_str(command, settings.oci_runtime);
-	push_option(command, "--root", launch->dir, "runtime");
+	runtime_begin_command(command, launch->dir);
 	push_option(command, "--log", launch->dir, "runtime.log");
 	json_push_str(command, "--log-format=json");
 	json_push_str(command, "run");

@@ -10,5 +10,11 @@
 /* Write config.json, and add the command that starts it to the launch. `root` is its mounted root. */
 int runtime_prepare(const struct launch *launch, int root, struct err *e);
 
+/* Begin a command for the bundle in that directory. A verb and its options are to follow. */
+void runtime_begin_command(json *command, const char *dir);
+
+/* Run a command to its end, with its output to the descriptor. Returns its exit code, or -errno. */
+int runtime_run(json *command, int output_fd, struct err *e);
+
 /* The last error that the runtime logged for the bundle in that directory, to free; or NULL. */
 char *runtime_error(const char *dir);
