@@ -89,18 +89,6 @@ pid_t child_spawn(const struct child_plan *plan, struct err *e)
 	return pid < 0 ? err_set(e, -errno, "start %s", plan->path) : pid;
 }
 
-int child_code(int wait_status)
-{
-	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-char *child_describe(int code)
-{
-	if (code > 128 && code - 128 < NSIG)
-		return xasprintf("killed by signal %d (%s)", code - 128, strsignal(code - 128));
-	return xasprintf("exited with status %d", code);
-}
-
 int child_wait(pid_t pid)
 {
 	int status = 0;
