@@ -53,12 +53,10 @@ static _Noreturn void be_lane(const struct lanes_work *work, struct board *board
 
 static int judge(const struct outcome *outcome, int status, struct err *e)
 {
-	if (WIFSIGNALED(status))
-		return err_msg(e, -EINTR, "a process that fetched layers was killed by signal %d",
-			       WTERMSIG(status));
-	if (WEXITSTATUS(status))
-		return err_msg(e, -EINTR, "a process that fetched layers exited with status %d",
-			       WEXITSTATUS(status));
+	if (status) {
+		auto_free char *how = child_describe(child_code(status));
+		return err_msg(e, -EINTR, "a process that fetched layers: %s", how);
+	}
 	if (outcome->code < 0)
 		*e = outcome->error;
 	return outcome->code;

@@ -123,7 +123,8 @@ def test_a_puller_and_its_lanes_end_together(spare, asker, fake):
         pids = {each.pid for each in family}
         victim = next(each for each in family if (each.parent in pids) == victim_is_lane)
         os.kill(victim.pid, signal.SIGKILL)
-        assert "podvisor-puller: killed by signal 9" in asker.answer(key)["message"]
+        who = "a process that fetched layers" if victim_is_lane else "podvisor-puller"
+        assert f"{who}: killed by signal 9" in asker.answer(key)["message"]
         wait_for("all to end", lambda: not spare.processes("puller", reference))
         wait_for("the draft to go", lambda: not names_in(store, "drafts"))
     assert not names_in(store, "layers")
