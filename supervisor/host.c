@@ -1,6 +1,7 @@
 #include "supervisor/host.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +18,26 @@
 enum { STATE_LOCK, RUN_LOCK, LOCK_COUNT };
 static int locks[LOCK_COUNT] = { -1, -1 };
 
+#define CHECK_TRIES 3
+
+/* A check that was killed has found nothing wrong. */
+static int run_check(const struct child_plan *plan, struct buf *said, struct err *e)
+{
+	int code = 128 + SIGKILL;
+	for (int i = 0; i < CHECK_TRIES && code > 128; i++) {
+		buf_free(said);
+		code = child_run(plan, NULL, said, NULL, e);
+	}
+	return code;
+}
+
 /* Catches an installation that is only half done, and a library that is missing. */
 static int check_version(const char *path, const char *name, struct err *e)
 {
 	auto_free char *expected = xasprintf("%s %s\n", name, PODVISOR_VERSION);
 	auto_buf struct buf said = { 0 };
 	struct child_plan plan = { .path = path, .argv = (const char *[]){ name, "--version", NULL } };
-	int code = child_run(&plan, NULL, &said, NULL, e);
+	int code = run_check(&plan, &said, e);
 	if (code < 0 || (code == 0 && text_equal(said.data, expected)))
 		return code;
 	return err_msg(e, -EINVAL, "%s is not of version %s: it says \"%.*s\", with status %d", path,
@@ -54,7 +68,7 @@ static int check_kubeconfig(struct err *e)
 	auto_buf struct buf said = { 0 };
 	struct child_plan plan = { .path = path,
 				   .argv = (const char *[]){ "podvisor-watcher", option, NULL } };
-	int code = child_run(&plan, NULL, &said, NULL, e);
+	int code = run_check(&plan, &said, e);
 	if (code <= 0)
 		return code;
 	if (!said.len)

@@ -6,6 +6,7 @@ import shutil
 
 from demo import kubeconfig, pki
 from demo.api import URL
+from harness.disturb import Installation
 from harness.start_up import refusal
 
 ROTATING = """\
@@ -90,3 +91,13 @@ def test_a_broken_kubeconfig_stops_start_up_with_its_line(agent, new_agent):
 
     spare.kubeconfig.unlink()
     assert f"{spare.kubeconfig}: No such file" in refusal(spare)
+
+
+def test_check_that_is_killed_is_made_again(new_agent, tmp_path):
+    spare, killed = new_agent(), tmp_path / "killed"
+    once = (
+        f'case $1 in --check=*) mkdir {killed} 2>/dev/null && kill -9 $$; esac; exec "$real" "$@"'
+    )
+    Installation(spare, tmp_path / "bin").substitute("podvisor-watcher", once)
+    spare.start()
+    assert killed.exists()
