@@ -75,7 +75,7 @@ $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker puller podworker prober keeper pause)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway puller podworker prober keeper pause)
 podvisor_DIRS = supervisor
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -87,6 +87,8 @@ podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-nodeworker_DIRS = nodeworker nodeworker/image
 podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a
+podvisor-gateway_DIRS = gateway gateway/server gateway/stream gateway/usage
+podvisor-gateway_LIBS = $(IPC_LIBS) $(SERVER_LIBS)
 podvisor-puller_DIRS = nodeworker/puller nodeworker/image
 podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
 podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider podworker/provider/oci
@@ -100,6 +102,7 @@ podvisor-pause_DIRS = podworker/pause
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
 NNG_ARCHIVE = $(filter %.a,$(NNG_LIBS))
 API_LIBS = -lcurl -lssl -lcrypto -lyaml
+SERVER_LIBS = -levent_extra -levent_openssl -levent_core -lwslay -lz -lssl -lcrypto
 
 sources = $(wildcard $(addsuffix /*.c,$(1)))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
@@ -138,7 +141,7 @@ $(OUT)/bin/podvisor-pause: podworker/pause/main.c Makefile
 		$(LDFLAGS) -static -Wl,--gc-sections -o $@ $<
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a $(NNG_ARCHIVE)
-	$(link) $(IPC_LIBS) $(API_LIBS) -larchive -lcmocka
+	$(link) $(IPC_LIBS) $(API_LIBS) $(SERVER_LIBS) -larchive -lcmocka
 
 -include tests/fuzz/fuzz.mk
 

@@ -4,6 +4,7 @@
 #include "podworker/anchor.h"
 #include "podworker/logs.h"
 #include "podworker/pod.h"
+#include "podworker/provider/provider.h"
 #include "podworker/status.h"
 #include "podworker/volume/mounts.h"
 
@@ -58,6 +59,7 @@ void describe_pod(void *data, json *detail)
 	json_put_bool(detail, "ready", ready);
 	json_put_str_or_null(detail, "logDirectory", logs);
 	json_put_int_or_null(detail, "keeperPid", anchor_keeper_pid());
+	provider_of(op_manifest())->describe(op_manifest(), pod->life.has_sandbox, detail);
 	json *ips = json_put_array(detail, "podIPs");
 	json_each(pod->life.has_sandbox ? pod->life.pod_ips : NULL, ip)
 		json_push(ips, json_object_get(ip));

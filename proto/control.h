@@ -30,6 +30,14 @@
  *	                 are null if the role that knows does not answer within a second,
  *	                 and so is staticPods, also if there is no such path.
  *
+ * These are for the gateway, and for `logs` and `exec`. They are no promise to users.
+ *
+ *	sight {pod, uid?}
+ *	                 a Sighting (sighting.h)
+ *	sight-all {after?}
+ *	                 {sightings: [Sighting], next}: some pods, in the order of their UIDs. Unless
+ *	                 next is null, pass it as `after` for more.
+ *
  *	Process  {role, pid, state, restarts, crashLooping, memoryBytes, lastDeath: {time, pid, reason}}
  *	         state is Starting, Running, Unresponsive, Stopping, BackOff or Exited.
  *	Pod      {namespace, name, uid, state, stateSince, stateSeconds, deleting, static, warning,
@@ -37,10 +45,12 @@
  *	          workerLastDeath}. state is "Unknown" until a worker has named one, and
  *	         warning is the last {time, reason, message} since the last transition, or
  *	         else why a container is held up, with a null time.
- *	Detail   {phase, ready, logDirectory, keeperPid, podIPs: [text],
+ *	Detail   {phase, ready, logDirectory, keeperPid, podIPs: [text], cgroup, networkNamespace,
  *	          volumes: [{name, kind, path, ready}],
  *	          containers: [{name, kind, image, state, reason, exitCode, pid, restartCount, id}]}
  *	         Its keys are missing until a worker has reported them. ready: all its containers are.
+ *	         cgroup holds one for each instance id. networkNamespace is a path, and null if the pod
+ *	         has none of its own, or not yet.
  *	Entry    {time, kind, namespace, name, uid, container, role, pid, from, to, reason}
  *	         kind is "pod", "container" or "process".
  */

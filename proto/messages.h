@@ -22,13 +22,16 @@ enum role {
 	ROLE_NODEWORKER,
 	ROLE_WORKER,
 	ROLE_CONTROL,
+	ROLE_GATEWAY,
 	ROLE_COUNT
 };
 
 #define R(role) (1u << ROLE_##role)
 #define R_ANY ((1u << ROLE_COUNT) - 1)
 #define R_ACTOR (R(NODEWORKER) | R(WORKER))
-#define R_CHILD (R(WATCHER) | R(PATCHER) | R_ACTOR)
+#define R_CHILD (R(WATCHER) | R(PATCHER) | R(GATEWAY) | R_ACTOR)
+#define R_CLIENT (R_ACTOR | R(GATEWAY))
+#define R_ASKER (R(CONTROL) | R(GATEWAY))
 
 /* clang-format off */
 #define IPC_MESSAGES(X) \
@@ -60,9 +63,9 @@ enum role {
 	/* Key: empty. {involvedObject, type, reason, message} */ \
 	X(EVENT,        R_ANY,         R(PATCHER),    EACH) \
 	/* Key: an id of the caller's choice. {method, path, contentType?, body?}; tried once. */ \
-	X(REQUEST,      R_ACTOR,       R(PATCHER),    FACT) \
+	X(REQUEST,      R_CLIENT,      R(PATCHER),    FACT) \
 	/* Key: that id. {code, body} on success, else {code, error}; code 0 means no answer. */ \
-	X(REPLY,        R(PATCHER),    R_ACTOR,       FACT) \
+	X(REPLY,        R(PATCHER),    R_CLIENT,      FACT) \
 	/* Key: the node's name. {nodeUid}: keep its Lease renewed. */ \
 	X(LEASE,        R(NODEWORKER), R(PATCHER),    FACT) \
 	/* Key: empty. {ips, allocatable, networkReady, podCIDRs?}; sent on connection and on change. */ \
@@ -72,7 +75,7 @@ enum role {
 	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT) \
 	/* Key: for a role, the query of the objects that have workers. Empty. Silence means a hang. */ \
 	X(PING,         R(SUPERVISOR), R_CHILD,       FACT) \
-	/* Key: empty. {apiError?, watch?, patcher?}: the role's part of "status" in control.h. */ \
+	/* Key: empty. {apiError?, watch?, patcher?, gateway?}: the role's part of "status" in control.h. */ \
 	X(PONG,         R_CHILD,       R(SUPERVISOR), FACT) \
 	/* Key: as MANIFEST. Empty. No list has come, so go on from the manifest on disk. */ \
 	X(OFFLINE,      R(SUPERVISOR), R(WORKER),     FACT) \
@@ -81,14 +84,16 @@ enum role {
 	/* Key: empty. {warning?, detail?}, for podvisorctl. The first says that the worker is in charge. */ \
 	X(REPORT,       R(WORKER),     R(SUPERVISOR), FACT) \
 	/* Key: an id of the caller's choice. See control.h for both. */ \
-	X(COMMAND,      R(CONTROL),    R(SUPERVISOR), FACT) \
-	X(ANSWER,       R(SUPERVISOR), R(CONTROL),    FACT) \
+	X(COMMAND,      R_ASKER,       R(SUPERVISOR), FACT) \
+	X(ANSWER,       R(SUPERVISOR), R_ASKER,       FACT) \
 	/* Key: uid. See admission.h for both. */ \
 	X(CLAIM,        R(WORKER),     R(NODEWORKER), FACT) \
 	X(VERDICT,      R(NODEWORKER), R(WORKER),     FACT) \
 	/* Key: an id of the caller's choice. See image_control.h for both. */ \
 	X(IMAGE_COMMAND, R(CONTROL),   R(NODEWORKER), FACT) \
-	X(IMAGE_ANSWER, R(NODEWORKER), R(CONTROL),    FACT)
+	X(IMAGE_ANSWER, R(NODEWORKER), R(CONTROL),    FACT) \
+	/* Key: empty. The status of the last STATUS, for sighting.h. */ \
+	X(STATUS_COPY,  R(WORKER),     R(SUPERVISOR), FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

@@ -23,7 +23,27 @@
 	X(TEXT, provider_id)         /* may be empty */ \
 	X(FLAG, register_node) \
 	X(NUMBER, max_pods) \
+	X(FLAG, enable_server) \
+	X(FLAG, enable_debugging) \
+	X(TEXT, address)             /* "0.0.0.0" and "::" both mean every address of either family */ \
 	X(NUMBER, port) \
+	X(TEXT, healthz_address) \
+	X(NUMBER, healthz_port)      /* 0: none */ \
+	X(TEXT, tls_cert_file)       /* empty, with the next: a self-signed one in cert_dir */ \
+	X(TEXT, tls_key_file) \
+	X(TEXT, cert_dir)            /* empty: <root_dir>/pki */ \
+	X(NUMBER, tls_min_version)   /* 2 or 3, after "1." */ \
+	X(JSON, tls_cipher_suites)   /* IANA's names */ \
+	X(TEXT, client_ca_file)      /* may be empty */ \
+	X(FLAG, anonymous_auth) \
+	X(FLAG, token_webhook) \
+	X(FLAG, always_allow)        /* else callers are authorized by SubjectAccessReview */ \
+	X(NUMBER, token_ttl_ms) \
+	X(NUMBER, allowed_ttl_ms) \
+	X(NUMBER, denied_ttl_ms) \
+	X(NUMBER, stream_idle_ms)    /* 0: no limit */ \
+	X(NUMBER, log_max_bytes)     /* of a container's log file */ \
+	X(NUMBER, log_max_files) \
 	X(NUMBER, lease_seconds) \
 	X(NUMBER, node_report_ms)    /* how often an unchanged node status is sent */ \
 	X(NUMBER, api_qps)           /* 0: no limit */ \

@@ -108,15 +108,16 @@ void writes_bind(const char *uid, const char *path, const char *query, loop_fn *
 	patcher();
 }
 
-void writes_status(json *status)
+bool writes_status(json *status)
 {
 	const char *text = json_text(status);
 	if (text_equal(text, self.status))
-		return;
+		return false;
 	str_set(&self.status, text);
 	self.serial++;
 	if (peer_is_up(patcher()))
 		send_status();
+	return true;
 }
 
 bool writes_status_landed(void)

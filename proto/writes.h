@@ -20,9 +20,9 @@ void writes_bind(const char *uid, const char *path, const char *query, loop_fn *
  * The whole of what we own in the object's status; the patcher keeps the server
  * that way. Keys that are left out are not ours, a null removes its key, and
  * lists are replaced. Objects merge by key, and "conditions" by type. A status
- * equal to the last is not sent again.
+ * equal to the last is not sent again, and gives false.
  */
-void writes_status(json *status);
+bool writes_status(json *status);
 bool writes_status_landed(void);
 /* The last one as JSON text, or NULL. */
 const char *writes_last_status(void);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proto/control.h"
 #include "supervisor/roles.h"
+#include "supervisor/sightings.h"
 #include "supervisor/stop.h"
 #include "supervisor/upgrade.h"
 #include "supervisor/views.h"
@@ -71,6 +72,25 @@ static int run_inspect(struct call *call, json **result, struct err *e)
 	if (r == 0)
 		*result = view_inspect(w);
 	return r;
+}
+
+static int run_sight(struct call *call, json **result, struct err *e)
+{
+	struct worker *w = NULL;
+	const char *uid = json_str(call->request, "uid");
+	int r = find_worker(json_str_or(call->request, "pod", ""), &w, e);
+	if (r == 0 && uid && !text_equal(uid, w->journal.uid))
+		return err_msg(e, -ENOENT, "this node's pod \"%s\" has another UID", w->journal.label);
+	if (r == 0)
+		*result = sightings_one(w);
+	return r;
+}
+
+static int run_sight_all(struct call *call, json **result, struct err *e)
+{
+	(void)e;
+	*result = sightings_page(json_str(call->request, "after"));
+	return 0;
 }
 
 static int run_events(struct call *call, json **result, struct err *e)
@@ -168,7 +188,7 @@ static int run(struct call *call, json **result, struct err *e)
 		int (*run)(struct call *call, json **result, struct err *e);
 	} table[] = { { "ps", run_ps },           { "tree", run_tree },     { "inspect", run_inspect },
 		      { "restart", run_restart }, { "events", run_events }, { "status", run_status },
-		      { "upgrade", run_upgrade } };
+		      { "upgrade", run_upgrade }, { "sight", run_sight },   { "sight-all", run_sight_all } };
 	const char *name = json_str_or(call->request, "command", "");
 	for (size_t i = 0; i < COUNT(table); i++)
 		if (text_equal(name, table[i].name))
@@ -178,18 +198,29 @@ static int run(struct call *call, json **result, struct err *e)
 
 /* Calls. */
 
-void commands_on_down(struct peer *peer)
+static void call_free(struct call *call)
 {
-	struct call *call = peer_data(peer);
-	if (!call)
-		return;
-	peer_set_data(peer, NULL);
 	LIST_REMOVE(call, link);
 	loop_timer_stop(&call->patience);
 	json_release(&call->request);
 	free(call->key);
 	free(call->uid);
 	free(call);
+}
+
+/* With a key, only that call. */
+static void forget(const struct peer *peer, const char *key)
+{
+	for (struct call *call = LIST_FIRST(&calls), *next; call; call = next) {
+		next = LIST_NEXT(call, link);
+		if (call->peer == peer && (!key || text_equal(call->key, key)))
+			call_free(call);
+	}
+}
+
+void commands_on_down(struct peer *peer)
+{
+	forget(peer, NULL);
 }
 
 static void try_to_answer(struct call *call)
@@ -213,7 +244,7 @@ static void try_to_answer(struct call *call)
 					    : CONTROL_FAILED);
 	}
 	ipc_send(call->peer, MSG_ANSWER, call->key, answer);
-	commands_on_down(call->peer);
+	call_free(call);
 }
 
 static void try_all(void *unused)
@@ -234,12 +265,9 @@ void commands_wake(void)
 
 void commands_on_message(struct peer *peer, const struct msg *m)
 {
-	if (m->type != MSG_COMMAND)
-		return;
-	commands_on_down(peer);
+	forget(peer, peer_role(peer) == ROLE_GATEWAY ? m->key : NULL);
 	struct call *call = xcalloc(1, sizeof(*call));
 	*call = (struct call){ .peer = peer, .key = xstrdup(m->key), .request = msg_json(m) };
 	LIST_INSERT_HEAD(&calls, call, link);
-	peer_set_data(peer, call);
 	try_to_answer(call);
 }

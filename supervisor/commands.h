@@ -1,8 +1,8 @@
 /*
- * commands.h - answering podvisorctl; see proto/control.h
+ * commands.h - answering podvisorctl and the gateway; see proto/control.h
  *
- * Each connection has one command at a time: a newer one takes the place of one
- * that still waits.
+ * podvisorctl has one command at a time: a newer one takes the place of one
+ * that still waits. The gateway has one per key.
  */
 #pragma once
 

@@ -80,10 +80,11 @@ static bool is_blank(json *value)
 static int read_option(const struct yamlfile *file, json *root, const struct config_option *option,
 		       json *values, struct err *e)
 {
-	auto_free char *section = xstrndup(option->key, strcspn(option->key, "."));
-	int r = strchr(option->key, '.')
-			? yamlfile_expect(file, json_key(root, section), json_type_object, section, e)
-			: 0;
+	int r = 0;
+	for (const char *dot = option->key; r == 0 && (dot = strchr(dot + 1, '.'));) {
+		auto_free char *section = xstrndup(option->key, (size_t)(dot - option->key));
+		r = yamlfile_expect(file, json_at(root, section), json_type_object, section, e);
+	}
 	json *value = json_at(root, option->key);
 	if (r < 0 || !value)
 		return r;

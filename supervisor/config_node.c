@@ -48,6 +48,14 @@ static int add_address(const struct value_input *in, json *list, struct err *e)
 	return 0;
 }
 
+static int parse_address(const struct value_input *in, json **out, struct err *e)
+{
+	auto_json json *list = json_new_array();
+	int r = add_address(in, list, e);
+	*out = json_object_get(json_item(list, 0));
+	return r;
+}
+
 static bool is_ipv6(json *address)
 {
 	return strchr(json_str_or(address, "", ""), ':');
@@ -143,6 +151,7 @@ static int add_taint(const struct value_input *in, json *taints, struct err *e)
 
 const struct value_type value_node_name = { "NAME", json_type_string, .parse = parse_node_name };
 const struct value_type value_domain = { "DOMAIN", json_type_string, .parse = parse_domain };
+const struct value_type value_address = { "IP", json_type_string, .parse = parse_address };
 const struct value_type value_addresses = { "IP,...", json_type_array, .add = add_address,
 					    .accumulates = true };
 const struct value_type value_node_ips = { "IP[,IP]", json_type_array, .add = add_node_ip };

@@ -32,8 +32,12 @@ extern const struct value_type value_file_or_directory;
 extern const struct value_type value_program, value_cgroup;
 
 /* In config_node.c. An empty node name stands for the host name. */
-extern const struct value_type value_node_name, value_domain, value_addresses, value_node_ips;
+extern const struct value_type value_node_name, value_domain, value_address, value_addresses, value_node_ips;
 extern const struct value_type value_labels, value_taints;
+
+/* In config_gateway.c. */
+extern const struct value_type value_tls_version, value_cipher_suites, value_authorization;
+extern const struct value_type value_size; /* a quantity; yields bytes */
 
 /* In config_workload.c. */
 extern const struct value_type value_registries, value_mirrors, value_sysctls;

@@ -49,7 +49,8 @@ static int check_programs(bool thoroughly, struct err *e)
 	static const char *const programs[] = { "podvisor-watcher",    "podvisor-patcher",
 						"podvisor-nodeworker", "podvisor-puller",
 						"podvisor-podworker",  "podvisor-keeper",
-						"podvisor-pause",      "podvisor-prober" };
+						"podvisor-pause",      "podvisor-prober",
+						"podvisor-gateway" };
 	int r = 0;
 	for (size_t i = 0; r == 0 && i < COUNT(programs); i++) {
 		auto_free char *path = child_sibling(programs[i]);

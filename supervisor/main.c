@@ -30,10 +30,8 @@ static void on_up(struct peer *peer)
 
 static void on_message(struct peer *peer, const struct msg *m)
 {
-	if (peer_role(peer) == ROLE_CONTROL) {
+	if (m->type == MSG_COMMAND)
 		commands_on_message(peer, m);
-		return;
-	}
 	struct slot *slot = slot_of(peer);
 	if (!slot)
 		return;
@@ -46,10 +44,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 
 static void on_down(struct peer *peer)
 {
-	if (peer_role(peer) == ROLE_CONTROL)
-		commands_on_down(peer);
-	else
-		slot_hung_up(peer);
+	commands_on_down(peer);
+	slot_hung_up(peer);
 }
 
 static void ping_workers(void *unused)

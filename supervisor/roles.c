@@ -10,6 +10,7 @@ struct role_slot roles[ROLES_COUNT] = {
 	[ROLES_WATCHER] = { .role = ROLE_WATCHER },
 	[ROLES_PATCHER] = { .role = ROLE_PATCHER },
 	[ROLES_NODEWORKER] = { .role = ROLE_NODEWORKER },
+	[ROLES_GATEWAY] = { .role = ROLE_GATEWAY },
 };
 
 static void (*answered)(void);

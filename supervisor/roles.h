@@ -6,7 +6,7 @@
 #include "supervisor/slot.h"
 
 /* In the order in which they start: each may need those before it. */
-enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_COUNT };
+enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_GATEWAY, ROLES_COUNT };
 
 extern struct role_slot {
 	struct slot slot;

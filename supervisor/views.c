@@ -127,6 +127,8 @@ static void put_connection(json *status, json *problems)
 	json_put_bool(status, "standalone", settings_standalone());
 	put_copy(status, "staticPods", json_key(watcher, "staticPods"));
 
+	json_each(json_at(roles[ROLES_GATEWAY].pong, "gateway.faults"), fault)
+		add_problem(problems, "%s", json_str_or(fault, "", ""));
 	if (error)
 		add_problem(problems, "no connection to the API server: %s", error);
 	else if (!json_flag(watcher, "watch.synced", true) && !settings_standalone())

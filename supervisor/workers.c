@@ -64,6 +64,12 @@ static const struct feed_object *object_of(const struct worker *w)
 	return w->gone || (w->deleting && is_local(w)) ? NULL : find_object(w->journal.uid);
 }
 
+json *workers_manifest(const struct worker *w)
+{
+	json *object = feed_parse(object_of(w));
+	return object ? object : home_load_manifest(controller->plural, w->journal.uid);
+}
+
 static void send_manifest(const struct worker *w)
 {
 	const struct feed_object *object = object_of(w);
@@ -90,6 +96,7 @@ static void worker_free(struct worker *w)
 	journal_remove(&w->journal);
 	free(w->uid_option);
 	free(w->report);
+	free(w->status);
 	free(w);
 }
 
@@ -136,9 +143,7 @@ static void on_done(struct slot *slot)
 static void on_died(struct slot *slot, const char *why, bool killed)
 {
 	struct worker *w = (struct worker *)slot;
-	auto_json json *object = object_of(w) ? feed_parse(object_of(w)) : NULL;
-	if (!object && !w->gone)
-		object = home_load_manifest(controller->plural, w->journal.uid);
+	auto_json json *object = w->gone ? NULL : workers_manifest(w);
 	bool loops = slot_is_crash_looping(slot);
 	auto_free char *message =
 		xasprintf(loops ? "Back-off restarting the pod's worker, which keeps dying: %s"
@@ -425,6 +430,7 @@ json *workers_bequeath(void)
 		json_put_str(one, "name", w->journal.name);
 		json_put(one, "process", slot_describe(&w->slot));
 		json_put_str(one, "report", w->report);
+		json_put_str(one, "status", w->status);
 		json_put_bool(one, "deleting", w->deleting);
 		json_put_bool(one, "removed", w->outcome == REMOVED);
 		if (w->outcome == COMPLETED && !w->from_disk)
@@ -440,6 +446,7 @@ static void inherit(const char *uid, json *one)
 		return;
 	slot_inherit(&w->slot, json_key(one, "process"));
 	str_set(&w->report, json_str(one, "report"));
+	str_set(&w->status, json_str(one, "status"));
 	w->deleting = json_flag(one, "deleting", false);
 	w->generation = w->completed_generation = json_int(one, "completedGeneration", -1);
 	w->outcome = json_flag(one, "removed", false) ? REMOVED
@@ -475,7 +482,9 @@ void workers_on_up(struct peer *peer)
 void workers_on_message(struct slot *slot, const struct msg *m)
 {
 	struct worker *w = (struct worker *)slot;
-	auto_json json *body = m->type == MSG_PONG ? NULL : msg_json(m);
+	if (m->type == MSG_STATUS_COPY)
+		str_set(&w->status, m->body);
+	auto_json json *body = m->type == MSG_PONG || m->type == MSG_STATUS_COPY ? NULL : msg_json(m);
 	if (!body)
 		return;
 	if (m->type == MSG_TRANSITION) {

@@ -29,6 +29,7 @@ struct worker {
 	struct journal journal; /* has its names */
 	char *uid_option;
 	char *report; /* the last REPORT's body, or NULL */
+	char *status; /* the last STATUS_COPY's */
 
 	/* The object. */
 	int64_t generation;
@@ -49,6 +50,9 @@ json *workers_bequeath(void);
 
 /* Every struct worker, by UID. */
 const struct map *workers_all(void);
+
+/* The latest that is known, as a new object; at worst one with nothing but the UID. */
+json *workers_manifest(const struct worker *w);
 
 /* Replace its process, or run one if it has completed. */
 void workers_restart(struct worker *w, const char *reason);

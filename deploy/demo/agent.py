@@ -1,5 +1,6 @@
 """One podvisor node: its identity, configuration, directories and processes."""
 
+import fcntl
 import json
 import os
 import signal
@@ -20,15 +21,18 @@ CONFIG: api.Object = {
     "clusterDNS": [network.DNS_SERVICE_IP],
     "clusterDomain": "cluster.local",
     "maxPods": 250,
+    "authentication": {"x509": {"clientCAFile": str(pki.CA.certificate)}},
 }
 NODE_LABELS = {"podvisor.example/cluster": "demo"}
+PORT = 10250
 SPARE_TAINT = {"key": "podvisor.example/spare", "value": "true", "effect": "NoSchedule"}
 
 
 class Agent:
     """The cluster's own node, with podvisor's default directories, or a spare one.
 
-    A spare node has directories of its own, and a taint that keeps the scheduler's pods away.
+    A spare node has directories and a port of its own, and a taint that keeps the scheduler's
+    pods away.
     This object holds no state: any process may make one for a node that already runs.
     """
 
@@ -52,6 +56,20 @@ class Agent:
         self._usual_start = paths.STATE / f"{node}.usual-start"
         self._last_start = paths.STATE / f"{node}.last-start"
         self._api = api.Api()
+
+    @property
+    def port(self) -> int:
+        """Of its HTTPS API. Spare nodes take the ports that follow, in the order of asking."""
+        if not self.spare:
+            return PORT
+        with open(paths.STATE / "spare-nodes", "a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            nodes = file.read().split()
+            if self.node not in nodes:
+                nodes.append(self.node)
+                print(self.node, file=file)
+            return PORT + 100 + nodes.index(self.node)
 
     def enrol(self) -> None:
         """Issues the node's certificate, and writes its kubeconfig and configuration."""
@@ -94,7 +112,7 @@ class Agent:
         }
         if self.spare:
             usual["register-with-taints"] = "{key}={value}:{effect}".format(**SPARE_TAINT)
-            usual.update(self.directories())
+            usual.update({"port": self.port, "healthz-port": 0, **self.directories()})
         argv = [str(self.program)]
         for name, value in {**usual, **(flags or {})}.items():
             flag = f"-{name}" if len(name) == 1 else f"--{name}"

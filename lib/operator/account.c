@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "proto/writes.h"
 
 static struct {
 	struct peer *supervisor;
@@ -33,8 +34,16 @@ static void send_report(void)
 		ipc_send_text(self.supervisor, MSG_REPORT, "", self.report, strlen(self.report));
 }
 
+void account_status(void)
+{
+	const char *text = writes_last_status();
+	if (text)
+		ipc_send_text(self.supervisor, MSG_STATUS_COPY, "", text, strlen(text));
+}
+
 void account_restate(void)
 {
+	account_status();
 	if (self.state)
 		send_transition(NULL, NULL, self.state, "resumed");
 	send_report();

@@ -14,6 +14,9 @@ void account_restate(void);
 /* The machine is in this state. The name must last; reason may be NULL. Says nothing of a repeat. */
 void account_state(const char *name, const char *reason);
 
+/* The status that the patcher has been given is new. */
+void account_status(void);
+
 /* A warning, shown until the next transition. */
 void account_warning(const char *reason, const char *message);
 

@@ -81,8 +81,8 @@ void op_event(bool warning, const char *field_path, const char *reason, const ch
 static void publish(json *status)
 {
 	op.status_is_due = false;
-	if (status && !op_is_gone())
-		writes_status(status);
+	if (status && !op_is_gone() && writes_status(status))
+		account_status();
 	json_release(&status);
 }
 

@@ -56,6 +56,8 @@ struct provider {
 
 	/* Whether a sandbox that was made still stands. If it falls, its containers end. */
 	bool (*sandbox_is_up)(json *pod);
+	/* Put "cgroup" and "networkNamespace" into a Detail (proto/control.h). */
+	void (*describe)(json *pod, bool has_sandbox, json *detail);
 	/* Why the keeper's command failed, to free; or NULL. */
 	char *(*start_error)(const char *id);
 	bool (*was_oom_killed)(json *pod, const char *id);

@@ -40,6 +40,14 @@ static bool oci_sandbox_is_up(json *pod)
 	return sandbox_is_mounted() && !pause_is_lost(pod);
 }
 
+static void oci_describe(json *pod, bool has_sandbox, json *detail)
+{
+	auto_free char *cgroup = has_sandbox ? cgroup_path(pod, NULL) : NULL;
+	auto_free char *netns = has_sandbox ? sandbox_namespace(pod, "net") : NULL;
+	json_put_str_or_null(detail, "cgroup", cgroup);
+	json_put_str_or_null(detail, "networkNamespace", netns);
+}
+
 static int oci_prepare(const struct launch *launch, struct err *e)
 {
 	auto_close int root = rootfs_mount(launch->id, launch->image, e);
@@ -79,6 +87,7 @@ const struct provider oci_provider = {
 	.remove = oci_remove,
 	.exec = exec_start,
 	.sandbox_is_up = oci_sandbox_is_up,
+	.describe = oci_describe,
 	.start_error = oci_start_error,
 	.was_oom_killed = cgroup_saw_oom,
 	.kill_remains = oci_kill_remains,

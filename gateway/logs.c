@@ -1,0 +1,5 @@
+#include "gateway/route.h"
+
+const struct route log_routes[] = {
+	{ 0 },
+};

@@ -1,0 +1,5 @@
+#include "gateway/route.h"
+
+const struct route node_routes[] = {
+	{ 0 },
+};

@@ -1,0 +1,56 @@
+/*
+ * visit.h - one HTTP request, from when it has been read until it is answered
+ *
+ * Whoever has a visit must end it exactly once: by visit_reply(), visit_refuse(),
+ * visit_end(), visit_abort() or visit_upgrade(). It is freed by that. If the caller
+ * goes first, the hook of visit_on_gone() runs instead, and the visit is freed after
+ * it. No hook is ever called from within one of these functions.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "base/loop.h"
+#include "gateway/server/tunnel.h"
+
+struct visit;
+
+/* "GET" or "POST". */
+const char *visit_method(const struct visit *v);
+
+/* A segment of the path, decoded: 0 is "exec" in /exec/a/b/c. NULL beyond the last. */
+const char *visit_segment(const struct visit *v, size_t index);
+size_t visit_segment_count(const struct visit *v);
+
+/* A query parameter, decoded: its first value or NULL; and all, as a borrowed array or NULL. */
+const char *visit_parameter(const struct visit *v, const char *name);
+json *visit_parameters(const struct visit *v, const char *name);
+
+/* A request header's first value, or NULL. */
+const char *visit_header(const struct visit *v, const char *name);
+/* The items of a header that may be repeated or separated by commas, trimmed; a new array. */
+json *visit_header_items(const struct visit *v, const char *name);
+
+/* Needed by whoever keeps the visit beyond the call that handed it over. Replaces an earlier hook. */
+void visit_on_gone(struct visit *v, loop_fn *fn, void *arg);
+
+/* A header of the answer. It may be repeated. */
+void visit_add_header(struct visit *v, const char *name, const char *value);
+
+void visit_reply(struct visit *v, int code, const char *content_type, const char *body, size_t len);
+/* With one line of plain text, which kubectl shows. */
+void visit_refuse(struct visit *v, int code, const char *format, ...) PRINTF(3, 4);
+
+/*
+ * Answer 200 with a body of any length. The head is sent at once. visit_write() always takes all:
+ * write only while there is room, and go on in on_room, which gets the arg of visit_on_gone().
+ */
+void visit_begin(struct visit *v, const char *content_type, loop_fn *on_room);
+void visit_write(struct visit *v, const char *data, size_t len);
+bool visit_has_room(const struct visit *v);
+void visit_end(struct visit *v);
+/* Send what was written, and then break the connection, so that the caller knows that more was due. */
+void visit_abort(struct visit *v);
+
+/* Answer 101 with "Connection: Upgrade", "Upgrade: <protocol>" and the headers that were added. */
+struct tunnel *visit_upgrade(struct visit *v, const char *protocol, const struct tunnel_handlers *handlers,
+			     void *arg);

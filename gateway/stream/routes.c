@@ -1,0 +1,5 @@
+#include "gateway/route.h"
+
+const struct route stream_routes[] = {
+	{ 0 },
+};

@@ -1,0 +1,5 @@
+#include "gateway/route.h"
+
+const struct route usage_routes[] = {
+	{ 0 },
+};
