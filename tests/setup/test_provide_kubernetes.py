@@ -14,7 +14,7 @@ RELEASE = f"/release/v{VERSION}/bin/linux/{ARCHITECTURE}/"
 CONDA = f"""
     while [[ $1 != -p ]]; do shift; done
     mkdir -p "$2/bin"
-    for name in {" ".join(PROGRAMS)}; do echo "conda $name" >"$2/bin/$name"; done
+    for name in {" ".join(PROGRAMS)} kubelet; do echo "conda $name" >"$2/bin/$name"; done
     chmod +x "$2"/bin/*
 """
 
@@ -40,7 +40,7 @@ class Mirror(http.server.BaseHTTPRequestHandler):
 def mirror(machine):
     with http.server.HTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.asked, server.cut_short, server.files = [], set(), {}
-        for name in PROGRAMS:
+        for name in [*PROGRAMS, "kubelet"]:
             server.files[name] = content = f"release {name}\n".encode()
             server.files[f"{name}.sha256"] = hashlib.sha256(content).hexdigest().encode()
         machine.env["PODVISOR_KUBERNETES_MIRROR"] = f"http://127.0.0.1:{server.server_port}"
@@ -128,6 +128,22 @@ def test_release_is_used_when_conda_fails_half_way(machine, mirror):
 
     assert (done.returncode, sources(machine)) == (0, dict.fromkeys(PROGRAMS, "release"))
     assert "disk full" in done.stderr
+
+
+@pytest.mark.parametrize("source", ["conda", "release"])
+def test_kubelet_is_added_on_request_without_fetching_the_rest_again(machine, mirror, source):
+    if source == "conda":
+        machine.fake("micromamba", CONDA)
+    assert machine.run("provide-kubernetes").returncode == 0
+    assert "kubelet" not in provided(machine)
+    installations = machine.calls("micromamba")
+    mirror.asked.clear()
+
+    assert machine.run("provide-kubernetes", "kubelet").returncode == 0
+
+    assert sources(machine) == dict.fromkeys([*PROGRAMS, "kubelet"], source)
+    assert machine.calls("micromamba") == installations
+    assert mirror.asked == ([] if source == "conda" else ["kubelet.sha256", "kubelet"])
 
 
 def test_cache_defaults_to_the_users(machine, mirror):

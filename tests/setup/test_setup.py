@@ -12,15 +12,16 @@ def debian(machine, lacking=(), uid=0, apt="true"):
     machine.fake("dpkg-query", f"shift 3; for p; do {report}; done")
     for program in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"):
         machine.fake(program, "echo Kubernetes v1.34.3")
+    machine.fake("kubelet", "echo Kubernetes v1.34.3")
 
 
-@pytest.mark.parametrize("task", ["build", "demo", "test", "lint"])
+@pytest.mark.parametrize("task", ["build", "demo", "test", "bench", "lint"])
 def test_silent_when_nothing_is_missing(machine, task):
     debian(machine)
-    for program in ("etcd", "docker-registry", "busybox", "runsv", "systemd"):
+    for program in ("etcd", "docker-registry", "busybox", "runsv", "systemd", "containerd"):
         (machine.cache / "debian/bin").mkdir(parents=True, exist_ok=True)
         (machine.cache / "debian/bin" / program).touch(0o755)
-    assert machine.run("provide-kubernetes").returncode == 0
+    assert machine.run("provide-kubernetes", "kubelet").returncode == 0
 
     done = machine.run("setup", task)
 
@@ -111,6 +112,21 @@ def test_init_systems_are_unpacked_with_their_own_libraries(machine, tmp_path):
         assert {file.read_text() for file in files if not file.is_symlink()} == set(expected)
 
 
+def test_only_the_benchmark_gets_kubelet_and_an_unpacked_containerd(machine, tmp_path):
+    programs = ["containerd", "containerd-shim-runc-v2"]
+    package = package_of([f"usr/bin/{name}" for name in programs], tmp_path)
+    debian(machine, lacking=["containerd"], apt=f"ln -s {package} .")
+    machine.link("dpkg-deb", "tar")
+
+    def provided():
+        return {path.name for path in machine.cache.glob("*/bin/*")} & {"kubelet", *programs}
+
+    assert (machine.run("setup", "test").returncode, provided()) == (0, set())
+    assert (machine.run("setup", "bench").returncode, provided()) == (0, {"kubelet", *programs})
+    assert machine.calls("apt-get") == ["-qq download containerd"]
+
+
 def test_unknown_task_is_refused(machine):
     done = machine.run("setup", "everything")
-    assert (done.returncode, done.stderr) == (2, "usage: scripts/setup build|demo|test|lint\n")
+    assert done.returncode == 2
+    assert done.stderr == "usage: scripts/setup build|demo|test|bench|lint\n"
