@@ -2,6 +2,7 @@
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
 # make test       unit, property and end-to-end tests
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
+# make bench      measure podvisor and kubelet side by side; ONLY="exec-stdin log-read" ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
 # make unit       the unit and property tests, in build/sanitize/tests
 # make lint, format, compile_commands.json, clean
@@ -10,7 +11,7 @@ VERSION = 0.1.0
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test chaos sanitize unit lint format clean programs unit-programs compile_commands.json
+.PHONY: all demo test chaos bench sanitize unit lint format clean programs unit-programs compile_commands.json
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -40,6 +41,10 @@ test:
 chaos:
 	+@$(call again,test) programs
 	@tests/chaos/run $(if $(KILLS),--kills=$(KILLS)) $(if $(SEED),--seed=$(SEED))
+
+bench:
+	+@$(call again,bench) programs
+	@tests/bench/run $(ONLY) $(if $(ROUNDS),--rounds=$(ROUNDS))
 
 lint:
 	@scripts/setup lint

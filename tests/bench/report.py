@@ -1,0 +1,79 @@
+"""From the rounds of each agent to medians and ratios, as a table and as JSON."""
+
+import math
+import statistics
+from dataclasses import asdict, dataclass, field
+
+FORMAT_VERSION = 1
+OURS, THEIRS = "podvisor", "kubelet"
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    unit: str
+    more_is_better: bool = False
+
+
+@dataclass
+class Report:
+    conditions: dict[str, str]
+    rounds: dict[Figure, dict[str, list[float]]] = field(default_factory=dict)
+
+    def add(self, agent: str, figure: Figure, value: float) -> None:
+        self.rounds.setdefault(figure, {}).setdefault(agent, []).append(value)
+
+    def ratio(self, figure: Figure) -> float | None:
+        """Of the medians, above 1 if podvisor is better. None unless both were measured."""
+        if self.rounds[figure].keys() != {OURS, THEIRS}:
+            return None
+        ours, theirs = (statistics.median(self.rounds[figure][agent]) for agent in (OURS, THEIRS))
+        return ours / theirs if figure.more_is_better else theirs / ours
+
+    def overlaps(self, figure: Figure) -> bool:
+        """Whether the rounds fail to set the agents apart."""
+        series = self.rounds[figure].values()
+        lows, highs = [min(each) for each in series], [max(each) for each in series]
+        return len(series) == 2 and max(lows) <= min(highs)
+
+    def as_json(self) -> dict[str, object]:
+        figures = [
+            {
+                **asdict(figure),
+                "ratio": self.ratio(figure),
+                "overlaps": self.overlaps(figure),
+                "agents": {
+                    agent: {"median": statistics.median(values), "rounds": values}
+                    for agent, values in agents.items()
+                },
+            }
+            for figure, agents in self.rounds.items()
+        ]
+        return {"version": FORMAT_VERSION, "conditions": self.conditions, "figures": figures}
+
+    def as_text(self) -> str:
+        """The table is Markdown."""
+        rows = [["Figure", "Unit", OURS, THEIRS, "Ratio"], *map(self._row, self.rounds)]
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        rows.insert(1, ["-" * width for width in widths])
+        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        lines += ["", "Medians, with the lowest and the highest round. A ratio above 1 favours"]
+        lines += ["podvisor; ~ marks one where the agents' rounds overlap.", ""]
+        return "\n".join(lines + [f"{key:<16}{value}" for key, value in self.conditions.items()])
+
+    def _row(self, figure: Figure) -> list[str]:
+        cells = [_spread(self.rounds[figure].get(agent, [])) for agent in (OURS, THEIRS)]
+        ratio, mark = self.ratio(figure), " ~" if self.overlaps(figure) else ""
+        return [figure.name, figure.unit, *cells, f"{_number(ratio)}{mark}" if ratio else ""]
+
+
+def _spread(values: list[float]) -> str:
+    if not values:
+        return ""
+    return f"{_number(statistics.median(values))} ({_number(min(values))}-{_number(max(values))})"
+
+
+def _number(value: float) -> str:
+    """Three significant digits or all the whole ones, and never an exponent."""
+    decimals = 2 - math.floor(math.log10(value)) if value > 0 else 0
+    return f"{value:.{max(decimals, 0)}f}"
