@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "operator/operator.h"
+#include "podworker/exec_job.h"
 #include "podworker/logs.h"
 #include "podworker/netfiles.h"
 #include "podworker/paths.h"
@@ -165,5 +166,5 @@ const struct job_def job_purge = { .name = "purge", .run = run_purge };
 
 const struct job_def *const pod_jobs[] = {
 	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove, &job_volumes,
-	&job_release,    &job_purge,        &job_errand,  NULL,
+	&job_release,    &job_purge,        &job_errand,  &job_exec,   NULL,
 };

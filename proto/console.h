@@ -2,12 +2,27 @@
  * console.h - the streams of a command that is run in a container, or of the container itself
  *
  * For the gateway and podvisorctl. It needs neither the pod's worker nor the API server,
- * and never blocks. The user of a console polls its descriptors itself.
+ * and never blocks. The user of a console polls its descriptors itself, runs the loop, ignores
+ * SIGPIPE, and has set settings.run_dir.
+ *
+ * A command is run by a helper: the podworker beside our own program, as the job CONSOLE_JOB. Its input is
+ * {version, pod, id, command, in, out, err, tty, width, height}. Attaching is a call to the pod's keeper.
+ * Both answer as ends.h says.
  */
 #pragma once
 
 #include "base/json.h"
+#include "proto/ends.h"
 #include "proto/sighting.h"
+
+#define CONSOLE_JOB "exec"
+#define CONSOLE_JOB_FD 3 /* its socket */
+#define CONSOLE_ORDER_VERSION 1
+
+/* How long a command's end waits for what it left in the background to close its pipes. */
+#define CONSOLE_LINGER_MS 5000
+/* The most that a descriptor holds at on_end. Any more was written afterwards, and may never end. */
+#define CONSOLE_REST_MAX ENDS_PIPE_SIZE
 
 struct console_wish {
 	json *command; /* an array of strings; NULL to attach */
@@ -27,7 +42,8 @@ struct console_handlers {
 	void (*on_ready)(void *arg, int in, int out, int err);
 	/*
 	 * It is over: with an exit code, or else with -1 and why. May come without on_ready. All of its
-	 * output is in the descriptors by now: pass on what can be read without waiting, then close.
+	 * output is in the descriptors by now: pass on what can be read without waiting, up to
+	 * CONSOLE_REST_MAX from each, then close. A console that attaches has the code 0.
 	 */
 	void (*on_end)(void *arg, int code, const char *error);
 };
@@ -36,7 +52,10 @@ struct console_handlers {
 struct console *console_open(json *sighting, const struct sighted *c, const struct console_wish *wish,
 			     const struct console_handlers *handlers, void *arg, struct err *e);
 
-/* The end of input. Not before on_ready. */
+/*
+ * The end of input. Not before on_ready. A command's terminal gets its EOF character. A console that
+ * attaches is ended by this, unless it has no input, or the container has stdinOnce and no terminal.
+ */
 void console_close_input(struct console *c);
 
 /* At any time. Does nothing without a terminal. */

@@ -32,6 +32,7 @@
 
 #define KEEPER_VERSION 1
 #define KEEPER_SOCKET "keeper.sock"
+#define KEEPER_ATTACH_SOCKET "attach.sock"
 #define KEEPER_LISTEN_FD 3
 #define KEEPER_INSTANCES "containers"
 #define KEEPER_ID_LEN 64

@@ -4,7 +4,7 @@
  * The pod's state machine, its volumes, logs and status are the same for every
  * provider. A pod picks one by runtimeClassName.
  *
- * The first five functions run in jobs: they may block, may be killed half way,
+ * The first six functions run in jobs: they may block, may be killed half way,
  * and must be safe to run again. Removing what does not exist is success, and
  * must work with a pod that has nothing but its UID. The others run in the
  * worker, and must be quick.
@@ -37,6 +37,15 @@ struct sandbox_order {
 	json *warnings; /* see provider_warn() */
 };
 
+/* A command for a console, to start. */
+struct exec_order {
+	const char *id;
+	json *command;
+	const int *streams;    /* its input, output and errors, each -1 for none */
+	int *terminal;         /* unless NULL, it gets a terminal instead, whose master is put here */
+	int64_t width, height; /* of that; 0 if unknown */
+};
+
 struct provider {
 	const char *name;
 
@@ -53,6 +62,8 @@ struct provider {
 	 * Its output goes to the descriptor, and so may more about a failure.
 	 */
 	pid_t (*exec)(const char *id, json *command, const char *dir, int output_fd, struct err *e);
+	/* The same for a console. Any number may start at once, and all about a failure is in e. */
+	pid_t (*exec_streams)(const struct exec_order *order, struct err *e);
 
 	/* Whether a sandbox that was made still stands. If it falls, its containers end. */
 	bool (*sandbox_is_up)(json *pod);

@@ -1,50 +1,133 @@
 #include "podworker/provider/oci/exec.h"
 
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "podworker/paths.h"
+#include "podworker/provider/oci/process.h"
 #include "podworker/provider/oci/runtime.h"
+#include "proto/ends.h"
+
+static void ask_for_terminal(const struct exec_order *order, json *process)
+{
+	json *env = json_new_array();
+	json_each(json_key(process, "env"), pair)
+		if (!text_starts(json_str(pair, ""), "TERM="))
+			json_push(env, json_object_get(pair));
+	json_push_str(env, "TERM=" PROCESS_TERM);
+	json_put(process, "env", env);
+	if (!order->width || !order->height)
+		return;
+	json *size = json_put_object(process, "consoleSize");
+	json_put_int(size, "width", order->width);
+	json_put_int(size, "height", order->height);
+}
 
 /* In memory, because it holds the container's secrets. */
-static int describe_process(const char *instance, json *command, struct err *e)
+static int describe_process(const char *instance, const struct exec_order *order, struct err *e)
 {
 	auto_free char *path = xasprintf("%s/config.json", instance);
 	auto_json json *config = NULL;
 	int r = json_load(AT_FDCWD, path, &config, e);
 	if (r < 0)
 		return r;
-	if (!json_count(command))
+	if (!json_count(order->command))
 		return err_msg(e, -EINVAL, "no command is given");
 	json *process = json_put_object(config, "process");
-	json_share(process, "args", command);
-	json_put_bool(process, "terminal", false);
+	json_share(process, "args", order->command);
+	json_put_bool(process, "terminal", order->terminal);
+	if (order->terminal)
+		ask_for_terminal(order, process);
 	const char *text = json_text(process);
 	int fd = file_in_memory(text, strlen(text));
 	return fd < 0 ? err_set(e, fd, "describe the command") : fd;
 }
 
-pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, struct err *e)
+static char *path_of_fd(int fd)
 {
-	auto_free char *instance = path_instance_dir(id);
-	auto_close int process = describe_process(instance, command, e);
+	return xasprintf("/proc/%d/fd/%d", getpid(), fd);
+}
+
+static void push_option(json *call, const char *option, const char *value)
+{
+	if (!value)
+		return;
+	json_push_str(call, option);
+	json_push_str(call, value);
+}
+
+/* Paths for the runtime. All but the first may be NULL. */
+struct places {
+	const char *pid_file, *log, *console_socket;
+};
+
+static pid_t run(const struct exec_order *order, struct places places, struct err *e)
+{
+	auto_free char *instance = path_instance_dir(order->id);
+	auto_close int process = describe_process(instance, order, e);
 	if (process < 0)
 		return process;
-	auto_free char *description = xasprintf("/proc/%d/fd/%d", getpid(), process);
-	auto_free char *pid_file = xasprintf("%s/pid", dir);
-	const char *words[] = { "exec", "--detach", "--process", description, "--pid-file", pid_file, id };
+	auto_free char *description = path_of_fd(process);
 	auto_json json *call = json_new_array();
 	runtime_begin_command(call, instance);
-	for (size_t i = 0; i < COUNT(words); i++)
-		json_push_str(call, words[i]);
-	unlink(pid_file);
-	int status = runtime_run(call, output_fd, e);
+	push_option(call, "--log", places.log);
+	push_option(call, "--log-format", places.log ? "json" : NULL);
+	push_option(call, "exec", "--detach");
+	push_option(call, "--process", description);
+	push_option(call, "--pid-file", places.pid_file);
+	push_option(call, "--console-socket", places.console_socket);
+	json_push_str(call, order->id);
+	unlink(places.pid_file);
+	int status = runtime_run(call, order->streams, e);
 	if (status < 0)
 		return status;
-	auto_free char *line = file_first_line(pid_file);
+	auto_free char *line = file_first_line(places.pid_file);
 	int64_t pid = 0;
-	if (status || !line || text_to_int(line, &pid) < 0 || pid <= 0)
-		return err_msg(e, -EIO, "the runtime could not start the command");
-	return (pid_t)pid;
+	if (!status && line && text_to_int(line, &pid) == 0 && pid > 0)
+		return (pid_t)pid;
+	auto_free char *why = places.log ? runtime_logged_error(places.log) : NULL;
+	return err_msg(e, -EIO, "the runtime could not start the command%s%s", why ? ": " : "",
+		       why ? why : "");
+}
+
+pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, struct err *e)
+{
+	auto_free char *pid_file = xasprintf("%s/pid", dir);
+	struct exec_order order = { .id = id,
+				    .command = command,
+				    .streams = (int[]){ -1, output_fd, output_fd } };
+	return run(&order, (struct places){ .pid_file = pid_file }, e);
+}
+
+static pid_t run_on_terminal(const struct exec_order *order, struct places places, struct err *e)
+{
+	auto_free char *name = xasprintf("exec-%d.sock", getpid());
+	auto_close int dirfd = path_open_instance(order->id);
+	auto_close int listener = dirfd < 0 ? dirfd : ends_listen(dirfd, name, SOCK_STREAM);
+	if (listener < 0)
+		return err_set(e, listener, "listen for the terminal");
+	struct sockaddr_un address = ends_address(dirfd, name);
+	places.console_socket = address.sun_path;
+	pid_t pid = run(order, places, e);
+	unlinkat(dirfd, name, 0);
+	if (pid > 0 && (*order->terminal = ends_accept_terminal(listener)) < 0)
+		return err_set(e, *order->terminal, "receive the terminal from the runtime");
+	return pid;
+}
+
+/* If we are killed meanwhile, the files go with the instance. */
+pid_t exec_start_with_streams(const struct exec_order *order, struct err *e)
+{
+	auto_close int log = file_in_memory(NULL, 0);
+	if (log < 0)
+		return err_set(e, log, "make the runtime's log");
+	auto_free char *instance = path_instance_dir(order->id);
+	auto_free char *pid_file = xasprintf("%s/exec-%d.pid", instance, getpid());
+	auto_free char *log_path = path_of_fd(log);
+	struct places places = { .pid_file = pid_file, .log = log_path };
+	pid_t pid = order->terminal ? run_on_terminal(order, places, e) : run(order, places, e);
+	unlink(pid_file);
+	return pid;
 }

@@ -86,6 +86,7 @@ const struct provider oci_provider = {
 	.prepare = oci_prepare,
 	.remove = oci_remove,
 	.exec = exec_start,
+	.exec_streams = exec_start_with_streams,
 	.sandbox_is_up = oci_sandbox_is_up,
 	.describe = oci_describe,
 	.start_error = oci_start_error,

@@ -38,11 +38,8 @@ static char *namespace_link(const char *name)
 
 static int run(const struct launch *launch, struct err *e)
 {
-	auto_close int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-	if (nowhere < 0)
-		return err_set(e, -errno, "open /dev/null");
 	CRASH_STEP("run", NAME);
-	int r = runtime_run(launch->command, nowhere, e);
+	int r = runtime_run(launch->command, (int[]){ -1, -1, -1 }, e);
 	if (r <= 0)
 		return r;
 	auto_free char *why = runtime_error(launch->dir);

@@ -19,15 +19,19 @@ void runtime_begin_command(json *command, const char *dir)
 	push_option(command, "--root", dir, "runtime");
 }
 
-int runtime_run(json *command, int output_fd, struct err *e)
+int runtime_run(json *command, const int streams[3], struct err *e)
 {
+	auto_close int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (nowhere < 0)
+		return err_set(e, -errno, "open /dev/null");
 	auto_free const char **argv = json_argv(command);
 	/* Were it to outlive this job, it could start a process after the next job has cleared up. */
 	struct child_plan plan = { .path = argv[0],
 				   .argv = argv,
 				   .envp = (const char *[]){ "PATH=" CHILD_SYSTEM_PATH, NULL },
-				   .out = output_fd,
-				   .err = output_fd,
+				   .in = streams[0] < 0 ? nowhere : streams[0],
+				   .out = streams[1] < 0 ? nowhere : streams[1],
+				   .err = streams[2] < 0 ? nowhere : streams[2],
 				   .dies_with_us = true };
 	pid_t pid = child_spawn(&plan, e);
 	return pid < 0 ? pid : child_wait(pid);
@@ -55,10 +59,15 @@ int runtime_prepare(const struct launch *launch, int root, struct err *e)
 	return r < 0 ? r : json_save(AT_FDCWD, path, config, FILE_IN_PLACE, e);
 }
 
-/* The log has one JSON object per line. */
 char *runtime_error(const char *dir)
 {
 	auto_free char *path = xasprintf("%s/runtime.log", dir);
+	return runtime_logged_error(path);
+}
+
+/* The log has one JSON object per line. */
+char *runtime_logged_error(const char *path)
+{
 	auto_buf struct buf log = { 0 };
 	struct err e;
 	char *last = NULL;

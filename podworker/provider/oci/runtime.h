@@ -13,8 +13,10 @@ int runtime_prepare(const struct launch *launch, int root, struct err *e);
 /* Begin a command for the bundle in that directory. A verb and its options are to follow. */
 void runtime_begin_command(json *command, const char *dir);
 
-/* Run a command to its end, with its output to the descriptor. Returns its exit code, or -errno. */
-int runtime_run(json *command, int output_fd, struct err *e);
+/* Run a command to its end, with these streams; -1 is /dev/null. Returns its exit code, or -errno. */
+int runtime_run(json *command, const int streams[3], struct err *e);
 
 /* The last error that the runtime logged for the bundle in that directory, to free; or NULL. */
 char *runtime_error(const char *dir);
+/* The same, of any log in its JSON format. */
+char *runtime_logged_error(const char *path);
