@@ -1,5 +1,109 @@
+/* The routes that describe the node itself. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "gateway/ask.h"
 #include "gateway/route.h"
 
+#define JSON_TYPE "application/json"
+
+static json *command(const char *name)
+{
+	json *body = json_new_object();
+	json_put_str(body, "command", name);
+	return body;
+}
+
+/* As with kubelet, an API server that is away is no fault of ours: a restart would not mend it. */
+static void on_status(struct visit *v, json *status, void *unused)
+{
+	(void)unused;
+	json_each(json_key(status, "roles"), role) {
+		if (json_flag(role, "crashLooping", false)) {
+			visit_refuse(v, 500, "the %s keeps dying", json_str_or(role, "role", ""));
+			return;
+		}
+	}
+	visit_reply(v, 200, "text/plain; charset=utf-8", "ok", 2);
+}
+
+static void serve_health(struct visit *v)
+{
+	ask(v, command("status"), on_status, NULL, NULL);
+}
+
+static void on_config(struct visit *v, json *config, void *unused)
+{
+	(void)unused;
+	auto_free char *body = xasprintf("{\"kubeletconfig\":%s}", json_text(config));
+	visit_reply(v, 200, JSON_TYPE, body, strlen(body));
+}
+
+static void serve_config(struct visit *v)
+{
+	ask(v, command("config"), on_config, NULL, NULL);
+}
+
+/* /pods goes out a page at a time. */
+
+struct listing {
+	struct visit *visit;
+	char *after;
+	bool has_begun, has_items;
+};
+
+static void listing_free(void *arg)
+{
+	struct listing *listing = arg;
+	free(listing->after);
+	free(listing);
+}
+
+static void ask_for_page(void *arg);
+
+static void on_page(struct visit *v, json *page, void *arg)
+{
+	struct listing *listing = arg;
+	auto_buf struct buf text = { 0 };
+	visit_on_gone(v, listing_free, listing);
+	if (!TAKE_LEAVING(listing->has_begun, true)) {
+		visit_begin(v, JSON_TYPE, ask_for_page);
+		buf_puts(&text, "{\"kind\":\"PodList\",\"apiVersion\":\"v1\",\"metadata\":{},\"items\":[");
+	}
+	json_each(json_key(page, "sightings"), sighting)
+		if (json_str(sighting, "pod.metadata.name"))
+			buf_printf(&text, "%s%s", TAKE_LEAVING(listing->has_items, true) ? "," : "",
+				   json_text(json_key(sighting, "pod")));
+	str_set(&listing->after, json_str(page, "next"));
+	if (!listing->after)
+		buf_puts(&text, "]}\n");
+	visit_write(v, text.data, text.len);
+	if (!listing->after) {
+		visit_end(v);
+		listing_free(listing);
+	} else if (visit_has_room(v)) {
+		ask_for_page(listing);
+	}
+}
+
+static void ask_for_page(void *arg)
+{
+	struct listing *listing = arg;
+	json *body = command("sight-all");
+	json_put_str(body, "after", listing->after);
+	ask(listing->visit, body, on_page, listing_free, listing);
+}
+
+static void serve_pods(struct visit *v)
+{
+	struct listing *listing = xcalloc(1, sizeof(*listing));
+	listing->visit = v;
+	ask_for_page(listing);
+}
+
 const struct route node_routes[] = {
+	{ "/healthz", .serve = serve_health },
+	{ "/configz", .serve = serve_config },
+	{ "/pods", .serve = serve_pods },
 	{ 0 },
 };

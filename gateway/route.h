@@ -21,3 +21,11 @@ extern const struct route node_routes[];   /* node.c */
 extern const struct route log_routes[];    /* logs.c */
 extern const struct route stream_routes[]; /* stream/routes.c */
 extern const struct route usage_routes[];  /* usage/routes.c */
+
+void route_serve(struct visit *v);
+
+/* /healthz alone, to anyone. */
+void route_serve_health(struct visit *v);
+
+/* Append {path, least, most} of each. */
+void route_list(json *routes);

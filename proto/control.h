@@ -37,6 +37,7 @@
  *	sight-all {after?}
  *	                 {sightings: [Sighting], next}: some pods, in the order of their UIDs. Unless
  *	                 next is null, pass it as `after` for more.
+ *	config           what is in force of a KubeletConfiguration
  *
  *	Process  {role, pid, state, restarts, crashLooping, memoryBytes, lastDeath: {time, pid, reason}}
  *	         state is Starting, Running, Unresponsive, Stopping, BackOff or Exited.

@@ -16,13 +16,19 @@ static json *loaded; /* owns what the settings point to */
 #define GET_FLAG(from, key) json_flag(from, key, false)
 #define GET_NUMBER(from, key) json_int(from, key, 0)
 
-int settings_save(struct err *e)
+json *settings_as_json(void)
 {
-	auto_json json *saved = json_new_object();
+	json *saved = json_new_object();
 	json_put_int(saved, "version", SETTINGS_VERSION);
 #define X(type, name) PUT_##type(saved, #name, settings.name);
 	SETTINGS(X)
 #undef X
+	return saved;
+}
+
+int settings_save(struct err *e)
+{
+	auto_json json *saved = settings_as_json();
 	auto_free char *path = xasprintf("%s/settings.json", settings.run_dir);
 	auto_json json *present = NULL;
 	if (json_load(AT_FDCWD, path, &present, e) == 0 && json_object_equal(present, saved))

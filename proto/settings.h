@@ -93,6 +93,9 @@ struct settings {
 
 extern struct settings settings;
 
+/* A new object, as it is saved. */
+json *settings_as_json(void);
+
 /* Writes nothing if the file is as it should be. */
 int settings_save(struct err *e);
 int settings_load(const char *run_dir, struct err *e);

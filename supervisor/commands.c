@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/control.h"
+#include "supervisor/config.h"
 #include "supervisor/roles.h"
 #include "supervisor/sightings.h"
 #include "supervisor/stop.h"
@@ -90,6 +91,14 @@ static int run_sight_all(struct call *call, json **result, struct err *e)
 {
 	(void)e;
 	*result = sightings_page(json_str(call->request, "after"));
+	return 0;
+}
+
+static int run_config(struct call *call, json **result, struct err *e)
+{
+	(void)call;
+	(void)e;
+	*result = config_view();
 	return 0;
 }
 
@@ -188,7 +197,8 @@ static int run(struct call *call, json **result, struct err *e)
 		int (*run)(struct call *call, json **result, struct err *e);
 	} table[] = { { "ps", run_ps },           { "tree", run_tree },     { "inspect", run_inspect },
 		      { "restart", run_restart }, { "events", run_events }, { "status", run_status },
-		      { "upgrade", run_upgrade }, { "sight", run_sight },   { "sight-all", run_sight_all } };
+		      { "upgrade", run_upgrade }, { "sight", run_sight },   { "sight-all", run_sight_all },
+		      { "config", run_config } };
 	const char *name = json_str_or(call->request, "command", "");
 	for (size_t i = 0; i < COUNT(table); i++)
 		if (text_equal(name, table[i].name))

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "base/json.h"
 
 /*
  * Fill all of `settings` (proto/settings.h): defaults, then the file, then the
@@ -18,3 +18,6 @@ int config_load(int argc, char **argv, struct err *e);
 
 /* Whether config_load() has met --check, even if it then failed. */
 bool config_only_checks(void);
+
+/* What is in force of a KubeletConfiguration, as a new object; in config_view.c. */
+json *config_view(void);

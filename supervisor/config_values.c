@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define DEBUG_VERBOSITY 4
 #define LONGEST_SOCKET "/supervisor.sock"
 
 static int parse_text(const struct value_input *in, json **out, struct err *e)
@@ -52,8 +51,8 @@ static int parse_verbosity(const struct value_input *in, json **out, struct err 
 	auto_json json *number = NULL;
 	int r = parse_number(in, &number, e);
 	if (r == 0)
-		*out = json_object_new_int64(json_int(number, "", 0) >= DEBUG_VERBOSITY ? LEVEL_DEBUG
-											: LEVEL_INFO);
+		*out = json_object_new_int64(json_int(number, "", 0) >= VALUE_DEBUG_VERBOSITY ? LEVEL_DEBUG
+											      : LEVEL_INFO);
 	return r;
 }
 

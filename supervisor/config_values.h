@@ -8,6 +8,8 @@
 
 #include "base/json.h"
 
+#define VALUE_DEBUG_VERBOSITY 4
+
 struct value_input {
 	const char *text;
 	const char *base; /* for relative paths; NULL: the working directory */

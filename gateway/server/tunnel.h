@@ -36,3 +36,7 @@ void tunnel_touch(struct tunnel *t);
 /* Send what was written, shut down writing, and discard what still comes, so that TCP does not reset. */
 void tunnel_finish(struct tunnel *t);
 void tunnel_abort(struct tunnel *t);
+
+/* For visit_upgrade(). */
+struct connection;
+struct tunnel *tunnel_open(struct connection *c, const struct tunnel_handlers *handlers, void *arg);

@@ -14,7 +14,7 @@
 
 struct visit;
 
-/* "GET" or "POST". */
+/* A route sees only "GET" and "POST". */
 const char *visit_method(const struct visit *v);
 
 /* A segment of the path, decoded: 0 is "exec" in /exec/a/b/c. NULL beyond the last. */
@@ -37,12 +37,12 @@ void visit_on_gone(struct visit *v, loop_fn *fn, void *arg);
 void visit_add_header(struct visit *v, const char *name, const char *value);
 
 void visit_reply(struct visit *v, int code, const char *content_type, const char *body, size_t len);
-/* With one line of plain text, which kubectl shows. */
+/* With one line of plain text, which kubectl shows. After visit_begin(), this is visit_abort(). */
 void visit_refuse(struct visit *v, int code, const char *format, ...) PRINTF(3, 4);
 
 /*
  * Answer 200 with a body of any length. The head is sent at once. visit_write() always takes all:
- * write only while there is room, and go on in on_room, which gets the arg of visit_on_gone().
+ * write only while there is room. Once there is none, on_room follows, with the arg of visit_on_gone().
  */
 void visit_begin(struct visit *v, const char *content_type, loop_fn *on_room);
 void visit_write(struct visit *v, const char *data, size_t len);
@@ -54,3 +54,18 @@ void visit_abort(struct visit *v);
 /* Answer 101 with "Connection: Upgrade", "Upgrade: <protocol>" and the headers that were added. */
 struct tunnel *visit_upgrade(struct visit *v, const char *protocol, const struct tunnel_handlers *handlers,
 			     void *arg);
+
+/* For the server, and for those who decide whom to serve. */
+
+struct evhttp_request;
+
+/* NULL if it has been refused already. */
+struct visit *visit_open(struct evhttp_request *request);
+
+const char *visit_address(const struct visit *v);
+
+/* As tls_identify(). */
+int visit_certificate(const struct visit *v, json **user);
+
+/* It is authorized. If there are too many such callers, it is refused, and this is false. */
+bool visit_welcome(struct visit *v);

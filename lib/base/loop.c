@@ -13,6 +13,7 @@
 static int epoll = -1;
 static bool quitting;
 static int quit_status;
+static void (*waiter)(int fd, int timeout_ms);
 
 /* The running timers, as a binary heap with the earliest first. */
 static struct loop_timer **heap;
@@ -132,6 +133,11 @@ static int ms_to_next_timer(void)
 	return wait <= 0 ? 0 : wait > INT_MAX ? INT_MAX : (int)wait;
 }
 
+void loop_wait_by(void (*wait)(int fd, int timeout_ms))
+{
+	waiter = wait;
+}
+
 /*
  * Each turn serves one descriptor and one timer. Neither kind can starve the
  * other, and no callback sees an event that an earlier one made stale.
@@ -140,7 +146,9 @@ int loop_run(void)
 {
 	while (!quitting) {
 		struct epoll_event event;
-		if (epoll_wait(epoll_fd(), &event, 1, ms_to_next_timer()) == 1) {
+		if (waiter)
+			waiter(epoll_fd(), ms_to_next_timer());
+		if (epoll_wait(epoll_fd(), &event, 1, waiter ? 0 : ms_to_next_timer()) == 1) {
 			struct loop_io *io = event.data.ptr;
 			io->ready = event.events;
 			io->fn(io->arg);
