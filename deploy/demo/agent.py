@@ -112,7 +112,8 @@ class Agent:
         }
         if self.spare:
             usual["register-with-taints"] = "{key}={value}:{effect}".format(**SPARE_TAINT)
-            usual.update({"port": self.port, "healthz-port": 0, **self.directories()})
+            usual.update(self.directories())
+            usual.update({"port": self.port, "healthz-port": 0})
         argv = [str(self.program)]
         for name, value in {**usual, **(flags or {})}.items():
             flag = f"-{name}" if len(name) == 1 else f"--{name}"

@@ -9,13 +9,14 @@
 
 #define ROOM (192 << 10)
 #define ROOM_AGAIN (64 << 10)
+#define PIECES_MAX 256 /* each takes a kilobyte at least */
 
 struct tunnel {
 	struct connection *connection; /* NULL once it has ended */
 	struct bufferevent *stream;
 	const struct tunnel_handlers *handlers;
 	void *arg;
-	bool is_paused, is_offering;
+	bool is_paused, is_offering, is_cut;
 	int64_t touched_ms;
 	struct loop_timer resumption, idleness;
 };
@@ -127,14 +128,28 @@ struct tunnel *tunnel_open(struct connection *c, const struct tunnel_handlers *h
 	return t;
 }
 
+/* libevent makes records of each piece of a buffer apart, and does not join the pieces of two buffers. */
 void tunnel_write(struct tunnel *t, const void *data, size_t len)
 {
-	bufferevent_write(t->stream, data, len);
+	struct evbuffer *apart = len && TAKE_LEAVING(t->is_cut, false) ? evbuffer_new() : NULL;
+	if (!apart) {
+		bufferevent_write(t->stream, data, len);
+		return;
+	}
+	evbuffer_add(apart, data, len);
+	bufferevent_write_buffer(t->stream, apart);
+	evbuffer_free(apart);
+}
+
+void tunnel_cut(struct tunnel *t)
+{
+	t->is_cut = true;
 }
 
 bool tunnel_has_room(const struct tunnel *t)
 {
-	return evbuffer_get_length(bufferevent_get_output(t->stream)) < ROOM;
+	struct evbuffer *output = bufferevent_get_output(t->stream);
+	return evbuffer_get_length(output) < ROOM && evbuffer_peek(output, -1, NULL, NULL, 0) < PIECES_MAX;
 }
 
 void tunnel_touch(struct tunnel *t)

@@ -30,6 +30,9 @@ struct tunnel_handlers {
 void tunnel_write(struct tunnel *t, const void *data, size_t len);
 bool tunnel_has_room(const struct tunnel *t);
 
+/* What was written so far, the 101 included, shares no TLS record with what follows. */
+void tunnel_cut(struct tunnel *t);
+
 void tunnel_resume(struct tunnel *t);
 void tunnel_touch(struct tunnel *t);
 
