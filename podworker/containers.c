@@ -74,8 +74,8 @@ static void observe(struct pod *pod, struct container *c)
 static void begin_stop_if_due(struct pod *pod, struct container *c)
 {
 	const char *image = json_str(life_spec(&pod->life, c, op_manifest()), "image");
-	if (c->state == CONTAINER_RUNNING && !c->kill_at_ms && json_str(c->facts, "specImage") &&
-	    !json_str_is(c->facts, "specImage", image))
+	if (c->state == CONTAINER_RUNNING && !c->kill_at_ms && c->kind != CONTAINER_EPHEMERAL &&
+	    json_str(c->facts, "specImage") && !json_str_is(c->facts, "specImage", image))
 		life_replace(c, clock_ms() + pod_grace_ms());
 	if (c->state != CONTAINER_RUNNING || !c->kill_at_ms || c->stop_began_ms)
 		return;

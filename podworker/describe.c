@@ -7,6 +7,7 @@
 #include "podworker/provider/provider.h"
 #include "podworker/status.h"
 #include "podworker/volume/mounts.h"
+#include "podworker/volume/volumes.h"
 
 /* Why it waits, if that is more than for its turn; a new value. */
 static json *hold_up_of(const struct pod *pod, const struct container *c)
@@ -17,14 +18,11 @@ static json *hold_up_of(const struct pod *pod, const struct container *c)
 
 static void describe_container(const struct pod *pod, const struct container *c, json *out)
 {
-	static const char *const kinds[] = {
-		[CONTAINER_INIT] = "init", [CONTAINER_SIDECAR] = "sidecar", [CONTAINER_APP] = "app"
-	};
 	bool runs = c->state == CONTAINER_RUNNING;
 	json *ended = runs ? NULL : c->ended;
 	auto_json json *hold_up = hold_up_of(pod, c);
 	json_put_str(out, "name", c->name);
-	json_put_str(out, "kind", kinds[c->kind]);
+	json_put_str(out, "kind", container_names[c->kind].kind);
 	json_put_str_or_null(out, "image", json_str(life_spec(&pod->life, c, op_manifest()), "image"));
 	json_put_str(out, "state", container_state_names[c->state]);
 	json_put_str_or_null(out, "reason", json_str(hold_up ? hold_up : ended, "reason"));
@@ -38,7 +36,8 @@ static void describe_volume(const struct pod *pod, json *volume, json *out)
 {
 	auto_free char *path = NULL;
 	struct err e;
-	if (mounts_is_used(op_manifest(), volume))
+	if (mounts_is_used(op_manifest(), volume) ||
+	    volumes_has_extra(pod->volumes, json_str(volume, "name")))
 		mounts_locate(volume, &path, &e);
 	json_put_str(out, "name", json_str_or(volume, "name", ""));
 	json_put(out, "kind", NULL);
@@ -53,7 +52,7 @@ void describe_pod(void *data, json *detail)
 {
 	const struct pod *pod = data;
 	bool ready = pod->life.phase == PHASE_RUNNING;
-	life_each(&pod->life, c) ready &= life_is_ready(c);
+	life_each(&pod->life, c) ready &= c->kind == CONTAINER_EPHEMERAL || life_is_ready(c);
 	auto_free char *logs = logs_directory(op_manifest());
 	json_put_str(detail, "phase", phase_names[pod->life.phase]);
 	json_put_bool(detail, "ready", ready);

@@ -41,7 +41,7 @@ static void put_last_words(json *terminated, const struct life *life, const stru
 		logs_tail(pod, c->name, c->starts - 1, LOG_RECORDS_MAX, &words);
 		keep_last(&words, LOG_BYTES_MAX);
 	}
-	keep_last(&words, POD_MESSAGES_MAX / life->count);
+	keep_last(&words, POD_MESSAGES_MAX / life_total(life));
 	if (words.len)
 		json_put(terminated, "message", json_new_bytes(words.data, words.len));
 }

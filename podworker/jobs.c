@@ -120,6 +120,7 @@ static int run_prepare(json *input, json *output, struct err *e)
 				 .process = json_key(input, "process"),
 				 .image = json_key(input, "image"),
 				 .id = json_str(input, "id"),
+				 .target = json_str(input, "target"),
 				 .dir = dir,
 				 .hostname = hostname,
 				 .mounts = json_put_array(input, "mounts"),
@@ -136,7 +137,7 @@ static int run_prepare(json *input, json *output, struct err *e)
 static int run_volumes(json *input, json *output, struct err *e)
 {
 	(void)output;
-	return mounts_set_up(json_key(input, "pod"), json_key(input, "payloads"),
+	return mounts_set_up(json_key(input, "pod"), json_str(input, "only"), json_key(input, "payloads"),
 			     json_flag(input, "first", true), e);
 }
 

@@ -14,7 +14,7 @@ extern const struct job_def job_sandbox_up;
 extern const struct job_def job_sandbox_down;
 
 /*
- * {id, attempt, container, process, image}: makes an instance and, last, the
+ * {id, attempt, container, process, image, target?}: makes an instance and, last, the
  * keeper's order. Beside that goes facts.json, which the life keeps:
  * {containerID, specImage, image, imageID, resources, stopSignal, user, unenforced}.
  */
@@ -23,7 +23,7 @@ extern const struct job_def job_prepare;
 /* {id}: removes one instance. */
 extern const struct job_def job_remove;
 
-/* {first, payloads}: see volume/mounts.h. */
+/* {first, payloads, only?}: see volume/mounts.h. */
 extern const struct job_def job_volumes;
 
 /* Unmounts and removes the volumes; job_purge removes the logs too. */

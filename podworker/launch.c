@@ -83,11 +83,39 @@ static bool resolve(struct pod *pod, struct container *c, json *spec, json *imag
 	return r == 0;
 }
 
+/*
+ * Returns whether the container may go on, with "target" in the input if it has a PID namespace to join.
+ * As with kubelet, its target must have run even where the pod has only one such namespace.
+ */
+static bool find_target(struct pod *pod, struct container *c, json *spec, json *input)
+{
+	const char *name = json_str_or(spec, "targetContainerName", NULL);
+	if (c->kind != CONTAINER_EPHEMERAL || !name)
+		return true;
+	const struct container *target = life_find(&pod->life, name);
+	struct err e;
+	if (!target || !target->starts) {
+		err_msg(&e, -ESRCH, "unable to find target container %s", name);
+		obstruct(pod, c, "CreateContainerConfigError", e.text);
+		return false;
+	}
+	if (json_flag(op_manifest(), "spec.hostPID", false) ||
+	    json_flag(op_manifest(), "spec.shareProcessNamespace", false))
+		return true;
+	if (target->state != CONTAINER_RUNNING) {
+		err_msg(&e, -ESRCH, "target container %s is not running", name);
+		obstruct(pod, c, "CreateContainerError", e.text);
+		return false;
+	}
+	json_put_str(input, "target", target->id);
+	return true;
+}
+
 static void launch(struct pod *pod, struct container *c, json *spec, json *image)
 {
 	struct task *task = pod_task(pod, c);
 	auto_json json *input = jobs_input();
-	if (!job_may_start(&task->preparation) ||
+	if (!job_may_start(&task->preparation) || !find_target(pod, c, spec, input) ||
 	    !resolve(pod, c, spec, image, json_put_object(input, "process")))
 		return;
 
@@ -117,7 +145,11 @@ void launch_step(struct pod *pod, struct container *c)
 	    c->state == CONTAINER_RUNNING)
 		return;
 	bool is_clear = remove_instance(pod, c);
-	json *image = life_is_due(life, c) && backoff_has_passed(c, spec) ? pull_step(pod, c) : NULL;
+	if (pod_task(pod, c)->refusal) {
+		life_obstructed(c, "CreateContainerConfigError", pod_task(pod, c)->refusal);
+		return;
+	}
+	json *image = spec && life_is_due(life, c) && backoff_has_passed(c, spec) ? pull_step(pod, c) : NULL;
 	if (image && is_clear && life_may_launch(life, c) && volumes_allow_launch(pod->volumes, spec))
 		launch(pod, c, spec, image);
 }

@@ -5,10 +5,17 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define RESTART_BASE_MS SECONDS(10)
 #define RESTART_FORGIVEN_MS SECONDS(600)
 
+const struct container_names container_names[] = {
+	[CONTAINER_INIT] = { "init", "initContainers", "initContainerStatuses" },
+	[CONTAINER_SIDECAR] = { "sidecar", "initContainers", "initContainerStatuses" },
+	[CONTAINER_APP] = { "app", "containers", "containerStatuses" },
+	[CONTAINER_EPHEMERAL] = { "ephemeral", "ephemeralContainers", "ephemeralContainerStatuses" },
+};
 const char *const container_state_names[] = { "Waiting", "Launching", "Running", "Terminated" };
 const char *const phase_names[] = { "Pending", "Running", "Succeeded", "Failed" };
 
@@ -42,11 +49,12 @@ void life_init(struct life *life, json *pod, int64_t restart_cap_ms)
 									     : RESTART_ALWAYS;
 	life->count = life->init_count + json_count(json_at(pod, "spec.containers"));
 	life->containers = xcalloc(life->count, sizeof(*life->containers));
-	life_each(life, c)
-	{
+	for (size_t i = 0; i < life->count; i++) {
+		struct container *c = &life->containers[i];
+		c->index = i;
 		json *spec = life_spec(life, c, pod);
 		c->name = xstrdup(json_str_or(spec, "name", ""));
-		c->kind = c >= life->containers + life->init_count       ? CONTAINER_APP
+		c->kind = i >= life->init_count                          ? CONTAINER_APP
 			  : json_str_is(spec, "restartPolicy", "Always") ? CONTAINER_SIDECAR
 									 : CONTAINER_INIT;
 		c->has_post_start = json_at(spec, "lifecycle.postStart");
@@ -54,6 +62,40 @@ void life_init(struct life *life, json *pod, int64_t restart_cap_ms)
 		c->has_startup_probe = json_key(spec, "startupProbe");
 		c->has_readiness_probe = json_key(spec, "readinessProbe");
 	}
+	life_follow(life, pod);
+}
+
+struct container *life_at(const struct life *life, size_t index)
+{
+	if (index < life->count)
+		return &life->containers[index];
+	return index < life_total(life) ? life->ephemeral[index - life->count] : NULL;
+}
+
+struct container *life_find(const struct life *life, const char *name)
+{
+	life_each(life, c) if (text_equal(c->name, name)) return c;
+	return NULL;
+}
+
+struct container *life_add_ephemeral(struct life *life, const char *name)
+{
+	struct container *c = life_find(life, name);
+	if (c)
+		return c->kind == CONTAINER_EPHEMERAL ? c : NULL;
+	c = xcalloc(1, sizeof(*c));
+	*c = (struct container){ .name = xstrdup(name),
+				 .index = life_total(life),
+				 .kind = CONTAINER_EPHEMERAL };
+	life->ephemeral = xrealloc(life->ephemeral, life->ephemeral_count + 1, sizeof(struct container *));
+	life->ephemeral[life->ephemeral_count++] = c;
+	return c;
+}
+
+void life_follow(struct life *life, json *pod)
+{
+	json_each(json_at(pod, "spec.ephemeralContainers"), spec)
+		life_add_ephemeral(life, json_str_or(spec, "name", ""));
 }
 
 void life_free(struct life *life)
@@ -66,6 +108,9 @@ void life_free(struct life *life)
 		json_release(&c->ended);
 		json_release(&c->ended_before);
 	}
+	for (size_t i = 0; i < life->ephemeral_count; i++)
+		free(life->ephemeral[i]);
+	free(life->ephemeral);
 	free(life->containers);
 	free(life->reason);
 	free(life->message);
@@ -77,10 +122,12 @@ void life_free(struct life *life)
 
 json *life_spec(const struct life *life, const struct container *c, json *pod)
 {
-	size_t index = (size_t)(c - life->containers);
-	return index < life->init_count
-		       ? json_item(json_at(pod, "spec.initContainers"), index)
-		       : json_item(json_at(pod, "spec.containers"), index - life->init_count);
+	/* A patch may put a new one anywhere in the list. */
+	if (c->kind == CONTAINER_EPHEMERAL)
+		return json_find(json_at(pod, "spec.ephemeralContainers"), "name", c->name);
+	return c->index < life->init_count
+		       ? json_item(json_at(pod, "spec.initContainers"), c->index)
+		       : json_item(json_at(pod, "spec.containers"), c->index - life->init_count);
 }
 
 static bool succeeded(const struct container *c)
@@ -100,6 +147,8 @@ bool life_has_started(const struct container *c)
 
 bool life_is_ready(const struct container *c)
 {
+	if (c->kind == CONTAINER_EPHEMERAL)
+		return false;
 	return c->kind == CONTAINER_INIT ? succeeded(c) : life_has_started(c) && !c->unready;
 }
 
@@ -136,14 +185,17 @@ bool life_is_due(const struct life *life, const struct container *c)
 {
 	if (life->ending || c->state != CONTAINER_WAITING || life_is_over(life))
 		return false;
-	return c->kind == CONTAINER_APP ? life_is_initialized(life)
-					: (size_t)(c - life->containers) <= life->inits_passed;
+	if (c->kind == CONTAINER_EPHEMERAL)
+		return true;
+	return c->kind == CONTAINER_APP ? life_is_initialized(life) : c->index <= life->inits_passed;
 }
 
 bool life_may_launch(const struct life *life, const struct container *c)
 {
 	if (!life->has_sandbox || !life_is_due(life, c))
 		return false;
+	if (c->kind != CONTAINER_APP)
+		return true;
 	/* First starts keep the spec's order, but one that cannot start holds up no other. */
 	for (const struct container *earlier = life->containers + life->init_count; earlier < c; earlier++)
 		if (!c->starts && is_yet_to_start(earlier) && !earlier->obstacle)
@@ -215,10 +267,15 @@ void life_startup_passed(struct life *life, struct container *c)
 	advance(life);
 }
 
+bool life_runs_once(const struct life *life, const struct container *c)
+{
+	return c->kind == CONTAINER_EPHEMERAL || life->policy == RESTART_NEVER;
+}
+
 bool life_policy_restarts(const struct life *life, const struct container *c)
 {
-	if (c->kind == CONTAINER_SIDECAR)
-		return true;
+	if (c->kind == CONTAINER_SIDECAR || c->kind == CONTAINER_EPHEMERAL)
+		return c->kind == CONTAINER_SIDECAR;
 	if (life->policy == RESTART_ALWAYS && c->kind == CONTAINER_APP)
 		return true;
 	return life->policy != RESTART_NEVER && json_int(c->ended, "exitCode", -1) != 0;
@@ -239,8 +296,8 @@ void life_exited(struct life *life, struct container *c, json *terminated, int64
 {
 	json_replace(&c->ended_before, TAKE(c->ended));
 	c->ended = terminated;
-	bool again = !life->ending && (c->replaced || (c->sick && life->policy != RESTART_NEVER) ||
-				       life_policy_restarts(life, c));
+	bool again = !life->ending &&
+		     (c->replaced || (c->sick && !life_runs_once(life, c)) || life_policy_restarts(life, c));
 	if (again)
 		schedule_restart(life, c, finished_ms);
 	if (!again || c->restart_wait_ms) /* a failed postStart hook has been shown long enough */
@@ -268,8 +325,8 @@ void life_sandbox_lost(struct life *life, int64_t now_ms)
 	bool any_started = false;
 	life_each(life, c)
 	{
-		/* Whether a launch got as far as running is not known, and Never allows no second run. */
-		if (c->state == CONTAINER_LAUNCHING && life->policy == RESTART_NEVER)
+		/* Whether a launch got as far as running is not known. */
+		if (c->state == CONTAINER_LAUNCHING && life_runs_once(life, c))
 			life_started(life, c, NULL, 0, 0);
 		if (c->state == CONTAINER_LAUNCHING)
 			life_launch_undone(life, c);
@@ -280,7 +337,11 @@ void life_sandbox_lost(struct life *life, int64_t now_ms)
 		c->id[0] = '\0';
 		c->backoff = (struct backoff){ 0 };
 		c->restart_at_ms = c->restart_wait_ms = 0;
-		any_started |= c->starts > 0;
+		if (c->kind == CONTAINER_EPHEMERAL)
+			give_up_waiting(
+				c); /* kubelet may have left a status in which one that has run waits */
+		else
+			any_started |= c->starts > 0;
 	}
 	life->has_sandbox = false;
 	if (life->ending || life_is_over(life) || (any_started && life->policy == RESTART_NEVER)) {
@@ -334,7 +395,7 @@ void life_condemn(struct life *life, const char *reason, const char *message)
 	str_set(&life->message, message);
 }
 
-/* A sidecar outlasts the other containers, and the sidecars that started after it. */
+/* A sidecar outlasts the init and app containers, and the sidecars that started after it. */
 static bool is_still_needed(const struct life *life, const struct container *c)
 {
 	if (c->kind != CONTAINER_SIDECAR || !life->ending)

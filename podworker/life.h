@@ -15,7 +15,19 @@
 /* Between a stop signal and SIGKILL, whatever the grace period. */
 #define LIFE_MIN_GRACE_MS 2000
 
-enum container_kind { CONTAINER_INIT, CONTAINER_SIDECAR, CONTAINER_APP };
+/* An ephemeral container runs once at most, and nothing else depends on it. */
+enum container_kind {
+	CONTAINER_INIT,
+	CONTAINER_SIDECAR,
+	CONTAINER_APP,
+	CONTAINER_EPHEMERAL,
+	CONTAINER_KIND_COUNT
+};
+
+struct container_names {
+	const char *kind;
+	const char *specs, *statuses; /* the lists that hold it, in a pod's spec and in its status */
+};
 
 enum container_state {
 	CONTAINER_WAITING,
@@ -25,8 +37,10 @@ enum container_state {
 	CONTAINER_STATE_COUNT,
 };
 
+/* Its address holds until life_free(). */
 struct container {
 	char *name;
+	size_t index; /* for life_at() */
 	enum container_kind kind;
 	bool has_post_start, has_pre_stop, has_startup_probe, has_readiness_probe;
 	enum container_state state;
@@ -52,8 +66,10 @@ struct container {
 enum phase { PHASE_PENDING, PHASE_RUNNING, PHASE_SUCCEEDED, PHASE_FAILED, PHASE_COUNT };
 
 struct life {
-	struct container *containers; /* init containers first, in the spec's order */
+	struct container *containers; /* those that the pod was made with: init containers first, in order */
 	size_t count, init_count;
+	struct container **ephemeral; /* in the order in which we learnt of them */
+	size_t ephemeral_count;
 	enum restart_policy { RESTART_ALWAYS, RESTART_ON_FAILURE, RESTART_NEVER } policy;
 	int64_t restart_cap_ms;
 
@@ -69,6 +85,7 @@ struct life {
 	json *transitions; /* by condition type: {status, lastTransitionTime} */
 };
 
+extern const struct container_names container_names[CONTAINER_KIND_COUNT];
 extern const char *const container_state_names[CONTAINER_STATE_COUNT];
 extern const char *const phase_names[PHASE_COUNT];
 
@@ -76,12 +93,26 @@ extern const char *const phase_names[PHASE_COUNT];
 void life_init(struct life *life, json *pod, int64_t restart_cap_ms);
 void life_free(struct life *life);
 
+/* The ephemeral container of that name, added if it is new. NULL if one of another kind has the name. */
+struct container *life_add_ephemeral(struct life *life, const char *name);
+
+/* Add those of the pod's ephemeral containers that are new. */
+void life_follow(struct life *life, json *pod);
+
+/* These take in every kind, the ephemeral ones last. NULL if there is no such container. */
+struct container *life_at(const struct life *life, size_t index);
+struct container *life_find(const struct life *life, const char *name);
+
+static inline size_t life_total(const struct life *life)
+{
+	return life->count + life->ephemeral_count;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): c is the name of a variable */
-#define life_each(life, c)                                                                                   \
-	for (struct container *c = (life)->containers; c < (life)->containers + (life)->count; c++)
+#define life_each(life, c) for (struct container *c = life_at(life, 0); c; c = life_at(life, c->index + 1))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* A container's part of the pod's spec, borrowed. */
+/* A container's part of the pod's spec, borrowed. NULL if the manifest is older than the container. */
 json *life_spec(const struct life *life, const struct container *c, json *pod);
 
 static inline int64_t life_restart_count(const struct container *c)
@@ -96,6 +127,9 @@ bool life_is_ready(const struct container *c);
 /* Is it this container's turn to get an image, and beyond that, to be launched? Back-off is apart. */
 bool life_is_due(const struct life *life, const struct container *c);
 bool life_may_launch(const struct life *life, const struct container *c);
+
+/* Must it never be started a second time, so that a launch has to be remembered through a power loss? */
+bool life_runs_once(const struct life *life, const struct container *c);
 
 /* Does the restart policy call for another run after the last end? */
 bool life_policy_restarts(const struct life *life, const struct container *c);

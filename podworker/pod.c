@@ -39,6 +39,25 @@ static void reconcile_boot(struct life *life)
 	life_sandbox_lost(life, clock_ms());
 }
 
+static void add_tasks(struct pod *pod)
+{
+	while (pod->task_count < life_total(&pod->life)) {
+		pod->tasks = xrealloc(pod->tasks, pod->task_count + 1, sizeof(struct task *));
+		pod->tasks[pod->task_count++] = xcalloc(1, sizeof(struct task));
+	}
+}
+
+static void free_task(struct task *task)
+{
+	node_forget_image(&task->want);
+	checks_free(task->checks);
+	job_free(&task->preparation);
+	job_free(&task->removal);
+	free(task->wanted_image);
+	free(task->refusal);
+	free(task);
+}
+
 void *pod_create(json *saved)
 {
 	struct pod *pod = xcalloc(1, sizeof(*pod));
@@ -57,7 +76,7 @@ void *pod_create(json *saved)
 	pod->is_judged = saved || json_key(status, "startTime") || pod->life.phase != PHASE_PENDING;
 	pod->is_rejected = pod->torn_down = r == 0 && json_flag(saved, "rejected", false);
 	reconcile_boot(&pod->life);
-	pod->tasks = xcalloc(pod->life.count, sizeof(*pod->tasks));
+	add_tasks(pod);
 	pod->volumes = volumes_new();
 	pod->checked_generation = -1;
 	return pod;
@@ -66,13 +85,8 @@ void *pod_create(json *saved)
 void pod_destroy(void *data)
 {
 	struct pod *pod = data;
-	for (struct task *task = pod->tasks; task < pod->tasks + pod->life.count; task++) {
-		node_forget_image(&task->want);
-		checks_free(task->checks);
-		job_free(&task->preparation);
-		job_free(&task->removal);
-		free(task->wanted_image);
-	}
+	for (size_t i = 0; i < pod->task_count; i++)
+		free_task(pod->tasks[i]);
 	volumes_free(pod->volumes);
 	sources_close();
 	job_free(&pod->sandbox_job);
@@ -85,19 +99,40 @@ void pod_destroy(void *data)
 	free(pod);
 }
 
-static void check_support(struct pod *pod)
+static char *field_path(const struct container *c)
 {
-	struct support support = support_check(op_manifest());
-	str_set(&pod->refusal, NULL);
-	if (support.refused.len)
-		pod->refusal = xasprintf("The pod does not start, because podvisor cannot honour: %s",
-					 support.refused.data);
-	if (pod->refusal)
-		op_event(true, NULL, "UnsupportedField", "%s", pod->refusal);
+	return xasprintf("spec.%s{%s}", container_names[c->kind].specs, c->name);
+}
+
+/* Name what is not honoured of the pod, or of one container. Takes `support` over, and returns the refusal.
+ */
+static char *report_support(struct support support, const struct container *c)
+{
+	auto_free char *field = c ? field_path(c) : NULL;
+	char *refusal = NULL;
+	if (support.refused.len) {
+		refusal = xasprintf("The %s does not start, because podvisor cannot honour: %s",
+				    c ? "container" : "pod", support.refused.data);
+		op_event(true, field, "UnsupportedField", "%s", refusal);
+	}
 	if (support.ignored.len)
-		op_event(true, NULL, "UnsupportedField", "podvisor does not honour, and ignores: %s",
+		op_event(true, field, "UnsupportedField", "podvisor does not honour, and ignores: %s",
 			 support.ignored.data);
 	support_free(&support);
+	return refusal;
+}
+
+/* Their fields cannot change, so each is checked once. */
+static void check_ephemeral(struct pod *pod)
+{
+	life_each(&pod->life, c)
+	{
+		struct task *task = pod_task(pod, c);
+		json *spec = life_spec(&pod->life, c, op_manifest());
+		if (c->kind == CONTAINER_EPHEMERAL && spec && !c->starts &&
+		    !TAKE_LEAVING(task->is_checked, true))
+			task->refusal = report_support(support_check_ephemeral(spec), c);
+	}
 }
 
 /* Someone else, such as the pod garbage collector, may declare a pod finished. That is final too. */
@@ -115,7 +150,7 @@ static void warn_of_resizes(const struct life *life)
 	life_each(life, c)
 	{
 		json *in_force = json_key(c->facts, "resources");
-		if (c->state == CONTAINER_RUNNING && in_force &&
+		if (c->state == CONTAINER_RUNNING && c->kind != CONTAINER_EPHEMERAL && in_force &&
 		    !json_object_equal(in_force, json_key(life_spec(life, c, op_manifest()), "resources")))
 			pod_event(
 				c, true, "UnsupportedField",
@@ -129,10 +164,16 @@ void pod_on_manifest(void *data)
 	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
 	accept_foreign_end(&pod->life, json_key(op_manifest(), "status"));
 	volumes_on_manifest(pod->volumes);
-	if (generation == pod->checked_generation || op_is_deleting() || phase_is_final(pod->life.phase))
+	life_follow(&pod->life, op_manifest());
+	add_tasks(pod);
+	if (op_is_deleting() || phase_is_final(pod->life.phase))
+		return;
+	check_ephemeral(pod);
+	if (generation == pod->checked_generation)
 		return;
 	pod->checked_generation = generation;
-	check_support(pod);
+	free(pod->refusal);
+	pod->refusal = report_support(support_check(op_manifest()), NULL);
 	warn_of_resizes(&pod->life);
 }
 
@@ -142,7 +183,7 @@ static int64_t count_milestones(const struct life *life)
 	int64_t count = phase_is_final(life->phase);
 	life_each(life, c)
 	{
-		if (life->policy == RESTART_NEVER)
+		if (life_runs_once(life, c))
 			count += c->state != CONTAINER_WAITING;
 		else
 			count += c->kind == CONTAINER_APP && c->state == CONTAINER_TERMINATED;
@@ -191,7 +232,7 @@ json *pod_status(void *data)
 
 struct task *pod_task(const struct pod *pod, const struct container *c)
 {
-	return &pod->tasks[c - pod->life.containers];
+	return pod->tasks[c->index];
 }
 
 int64_t pod_grace_ms(void)
@@ -209,8 +250,7 @@ void pod_event(const struct container *c, bool warning, const char *reason, cons
 	va_start(args, format);
 	auto_free char *message = xvasprintf(format, args);
 	va_end(args);
-	auto_free char *field =
-		xasprintf("spec.%s{%s}", c->kind == CONTAINER_APP ? "containers" : "initContainers", c->name);
+	auto_free char *field = field_path(c);
 	op_event(warning, field, reason, "%s", message);
 }
 

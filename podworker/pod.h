@@ -15,7 +15,9 @@
 struct task {
 	struct job preparation, removal; /* of an instance */
 	struct checks *checks;
-	int64_t pid; /* of the one that runs */
+	int64_t pid;     /* of the one that runs */
+	bool is_checked; /* these two are of an ephemeral container */
+	char *refusal;   /* why it must not start, or NULL */
 
 	struct image_want want;
 	char *wanted_image; /* as the spec named it */
@@ -27,7 +29,8 @@ struct task {
 
 struct pod {
 	struct life life;
-	struct task *tasks; /* one per container */
+	struct task **tasks; /* one per container; each stays where it is, for the loop points into it */
+	size_t task_count;
 	struct volumes *volumes;
 	struct job sandbox_job, teardown_job, files_job;
 

@@ -90,17 +90,19 @@ json *record_save(const struct life *it)
 	json_put_str(out, "phase", phase_names[it->phase]);
 	LIFE_FIELDS(SAVE)
 	json_put(out, "transitions", json_copy(it->transitions));
-	json *containers = json_put_array(out, "containers");
-	life_each(it, c) json_push(containers, save_container(c));
+	json_put_array(out, "containers");
+	life_each(it, c) json_push(
+		json_put_array(out, c->kind == CONTAINER_EPHEMERAL ? "ephemeralContainers" : "containers"),
+		save_container(c));
 	return out;
 }
 
-static bool container_fits(const struct container *c, json *saved)
+static bool is_sound(json *saved)
 {
 	const char *id = json_str_or(saved, "id", "");
 	bool has_id = strlen(id) == KEEPER_ID_LEN && text_is_name(id);
 	int state = state_of(saved);
-	if (state < 0 || !json_str_is(saved, "name", c->name) || (*id && !has_id))
+	if (state < 0 || !json_str(saved, "name") || (*id && !has_id))
 		return false;
 	return state == CONTAINER_TERMINATED ? json_key(saved, "ended") != NULL
 					     : state == CONTAINER_WAITING || has_id;
@@ -115,13 +117,16 @@ static void load_container(struct container *it, json *in)
 
 int record_load(struct life *it, json *in, struct err *e)
 {
-	json *containers = json_key(in, "containers");
+	json *containers = json_key(in, "containers"), *ephemeral = json_key(in, "ephemeralContainers");
 	if (json_int(in, "version", 0) != RECORD_VERSION)
 		return err_msg(e, -EPROTO, "the pod's record is not of version %d", RECORD_VERSION);
 	bool fits = json_count(containers) == it->count &&
 		    (uint64_t)json_int(in, "initsPassed", -1) <= it->init_count;
 	for (size_t i = 0; fits && i < it->count; i++)
-		fits = container_fits(&it->containers[i], json_item(containers, i));
+		fits = is_sound(json_item(containers, i)) &&
+		       json_str_is(json_item(containers, i), "name", it->containers[i].name);
+	json_each(ephemeral, saved)
+		fits = fits && is_sound(saved) && !json_find(containers, "name", json_str(saved, "name"));
 	if (!fits)
 		return err_msg(e, -EINVAL, "the pod's record does not match its containers");
 
@@ -131,6 +136,9 @@ int record_load(struct life *it, json *in, struct err *e)
 		json_share(it->transitions, entry.key, entry.value);
 	for (size_t i = 0; i < it->count; i++)
 		load_container(&it->containers[i], json_item(containers, i));
+	/* Also those that the manifest lacks: it may be a stale one, and they must not start again. */
+	json_each(ephemeral, saved)
+		load_container(life_add_ephemeral(it, json_str(saved, "name")), saved);
 	return 0;
 }
 
@@ -167,8 +175,7 @@ void record_recover(struct life *life, json *status)
 	}
 	life_each(life, c)
 	{
-		json *list = json_key(status, c->kind == CONTAINER_APP ? "containerStatuses"
-								       : "initContainerStatuses");
+		json *list = json_key(status, container_names[c->kind].statuses);
 		recover_container(life, c, json_find(list, "name", c->name));
 	}
 	if (record_phase(status) > life->phase)

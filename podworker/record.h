@@ -3,6 +3,7 @@
  *
  * This is a stored format: add keys freely, and give a key a new meaning only
  * with a new RECORD_VERSION and a migration. States are saved by name.
+ * Ephemeral containers have a list of their own, absent if there are none.
  */
 #pragma once
 

@@ -144,11 +144,12 @@ static int step_registered(void *data, struct err *e)
 	struct pod *pod = data;
 	if (should_stop(&pod->life))
 		return stop(pod);
-	life_each(&pod->life, c) if (!text_is_name(c->name)) return err_msg(
+	life_each(&pod->life, c) if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name)) return err_msg(
 		e, -EINVAL, "\"%s\" cannot name a container", c->name);
 	/* There is a sandbox if we follow a worker that was killed. */
 	if (pod->life.has_sandbox || !pod->refusal) {
-		life_each(&pod->life, c) env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
+		life_each(&pod->life, c) if (c->kind != CONTAINER_EPHEMERAL)
+			env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
 		return pod->life.has_sandbox ? op_because(INITIALIZING, "its sandbox exists")
 					     : op_because(VOLUMES, "its spec can be honoured");
 	}
@@ -178,7 +179,7 @@ static int step_pulling(void *data, struct err *e)
 	const struct container *first = pod->life.containers;
 	if (first->obstacle)
 		return op_because(SANDBOX, first->obstacle);
-	return first->state != CONTAINER_WAITING || pod->tasks->want.answer
+	return first->state != CONTAINER_WAITING || pod_task(pod, first)->want.answer
 		       ? op_because(SANDBOX, "its first image is here")
 		       : OP_WAIT;
 }

@@ -65,7 +65,7 @@ static void put_states(json *status, const struct life *life, const struct conta
 		json_share(state, "terminated", c->ended);
 	else if (c->state == CONTAINER_RUNNING && !c->awaits_post_start)
 		json_put_time(json_put_object(state, "running"), "startedAt", c->started_s);
-	else if (phase_is_final(life->phase) && was_initialized(life))
+	else if (phase_is_final(life->phase) && (was_initialized(life) || c->kind == CONTAINER_EPHEMERAL))
 		json_put(state, "terminated",
 			 life_unknown_end(c, "The pod ended before this container started"));
 	else
@@ -92,7 +92,8 @@ static json *container_status(const struct life *life, const struct container *c
 	json_put_str(status, "name", c->name);
 	put_states(status, life, c, pod);
 	json_put_bool(status, "ready", life_is_ready(c));
-	json_put_bool(status, "started", life_has_started(c) && json_at(status, "state.running"));
+	if (c->kind != CONTAINER_EPHEMERAL)
+		json_put_bool(status, "started", life_has_started(c) && json_at(status, "state.running"));
 	json_put_int(status, "restartCount", life_restart_count(c));
 	json_put_str(status, "image", json_str_or(c->facts, "image", json_str_or(spec, "image", "")));
 	json_put_str(status, "imageID", json_str_or(c->facts, "imageID", ""));
@@ -168,7 +169,8 @@ static struct verdict judge_containers(const struct life *life)
 		return (struct verdict){ .reason = life->phase == PHASE_SUCCEEDED ? "PodCompleted"
 										  : "PodFailed" };
 	struct verdict verdict = { .holds = true };
-	life_each(life, c) if (c->kind != CONTAINER_INIT && !life_is_ready(c))
+	life_each(life,
+		  c) if ((c->kind == CONTAINER_APP || c->kind == CONTAINER_SIDECAR) && !life_is_ready(c))
 		blame(&verdict, "ContainersNotReady", "containers with unready status", c->name);
 	return verdict;
 }
@@ -232,12 +234,12 @@ json *status_build(struct life *life, json *pod, int64_t now_s)
 	put_addresses(status, "podIP", "podIPs", life->pod_ips);
 	put_conditions(status, life, pod, now_s);
 
-	life_each(life, c)
-		json_push(json_put_array(status, c->kind == CONTAINER_APP ? "containerStatuses"
-									  : "initContainerStatuses"),
-			  container_status(life, c, pod));
+	life_each(life, c) json_push(json_put_array(status, container_names[c->kind].statuses),
+				     container_status(life, c, pod));
 	if (life->count > life->init_count)
 		json_object_array_sort(json_key(status, "containerStatuses"), by_name);
+	if (life->ephemeral_count)
+		json_object_array_sort(json_key(status, "ephemeralContainerStatuses"), by_name);
 	return status;
 }
 
@@ -253,7 +255,8 @@ static json *ended_unseen(json *container, const char *message)
 
 json *status_salvaged(json *last, int64_t now_s)
 {
-	static const char *const lists[] = { "initContainerStatuses", "containerStatuses" };
+	static const char *const lists[] = { "initContainerStatuses", "containerStatuses",
+					     "ephemeralContainerStatuses" };
 	static const char *const lapsed[] = { "PodReadyToStartContainers", "ContainersReady", "Ready" };
 	const char *message = "The pod's worker kept crashing, so how its containers ended is not known";
 	json *status = json_new_object();

@@ -13,7 +13,7 @@ static const struct rules pod_rules = {
 		" containers initContainers volumes securityContext restartPolicy terminationGracePeriodSeconds"
 		" activeDeadlineSeconds dnsPolicy dnsConfig hostname subdomain setHostnameAsFQDN hostAliases"
 		" serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
-		" readinessGates imagePullSecrets nodeName runtimeClassName"
+		" readinessGates imagePullSecrets nodeName runtimeClassName ephemeralContainers"
 		/* The control plane's affairs. */
 		" nodeSelector affinity tolerations schedulerName priority priorityClassName preemptionPolicy"
 		" topologySpreadConstraints schedulingGates overhead ",
@@ -79,13 +79,19 @@ static char *item_path(const char *path, const char *list, json *item)
 	return xasprintf("%s.%s{%s}", path, list, json_str_or(item, "name", ""));
 }
 
+/* The field that is honoured in this kind of container alone, or "". */
+static const char *special_field(const char *list, json *container)
+{
+	if (text_equal(list, "initContainers") && json_str_is(container, "restartPolicy", "Always"))
+		return "restartPolicy";
+	return text_equal(list, "ephemeralContainers") ? "targetContainerName" : "";
+}
+
 static void check_container(struct support *s, const char *list, json *container)
 {
 	auto_free char *path = item_path("spec", list, container);
-	bool is_sidecar =
-		text_equal(list, "initContainers") && json_str_is(container, "restartPolicy", "Always");
 	json_each_key(container, field)
-		if (!is_sidecar || !text_equal(field.key, "restartPolicy"))
+		if (!text_equal(field.key, special_field(list, container)))
 			check_field(s, &container_rules, path, field.key, field.value);
 	check(s, &probe_rules, path, container, "startupProbe");
 	check(s, &probe_rules, path, container, "livenessProbe");
@@ -128,12 +134,12 @@ static bool holds_nul(json *value)
 	return found;
 }
 
-static void check_text(struct support *s, json *spec)
+static void check_text(struct support *s, const char *path, json *object)
 {
-	json_each_key(spec, field) {
+	json_each_key(object, field) {
 		auto_free char *what = xasprintf("%s (it holds a NUL byte)", field.key);
-		if (holds_nul(field.value))
-			name_field(&s->refused, "spec", what);
+		if (!text_equal(field.key, "ephemeralContainers") && holds_nul(field.value))
+			name_field(&s->refused, path, what);
 	}
 }
 
@@ -153,7 +159,18 @@ struct support support_check(json *pod)
 		check_container(&s, "containers", container);
 	json_each(json_key(spec, "volumes"), volume)
 		check_volume(&s, volume);
-	check_text(&s, spec);
+	check_text(&s, "spec", spec);
+	return s;
+}
+
+struct support support_check_ephemeral(json *container)
+{
+	struct support s = { 0 };
+	auto_free char *path = item_path("spec", "ephemeralContainers", container);
+	if (!text_is_name(json_str(container, "name")))
+		name_field(&s.refused, path, "name");
+	check_container(&s, "ephemeralContainers", container);
+	check_text(&s, path, container);
 	return s;
 }
 

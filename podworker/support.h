@@ -13,5 +13,7 @@ struct support {
 	struct buf ignored, refused;
 };
 
+/* This leaves out its ephemeral containers, each of which can hold back only itself. */
 struct support support_check(json *pod);
+struct support support_check_ephemeral(json *container);
 void support_free(struct support *support);

@@ -20,6 +20,7 @@ struct launch {
 	json *image;   /* see IMAGE in proto/image.h */
 	json *mounts;  /* see provider_add_mount() */
 	const char *id, *dir, *hostname;
+	const char *target; /* the id of the instance whose PID namespace it joins, or NULL */
 
 	/* For the provider to add to. */
 	json *command; /* what the keeper runs; see proto/keeper.h */

@@ -48,6 +48,11 @@ bool mounts_is_used(json *pod, json *volume)
 	return false;
 }
 
+bool mounts_is_chosen(json *pod, const char *only, json *volume)
+{
+	return only ? json_str_is(volume, "name", only) : mounts_is_used(pod, volume);
+}
+
 int64_t mounts_group(json *pod)
 {
 	return json_int(pod, "spec.securityContext.fsGroup", -1);
@@ -115,13 +120,13 @@ static int set_up(json *pod, json *volume, json *payload, bool first, struct err
 	return r == 0 && payload ? writer_publish(path, payload, e) : r;
 }
 
-int mounts_set_up(json *pod, json *payloads, bool first, struct err *e)
+int mounts_set_up(json *pod, const char *only, json *payloads, bool first, struct err *e)
 {
 	int result = 0;
 	json_each(json_at(pod, "spec.volumes"), volume) {
 		const char *name = json_str_or(volume, "name", "");
 		struct err problem;
-		int r = mounts_is_used(pod, volume)
+		int r = mounts_is_chosen(pod, only, volume)
 				? set_up(pod, volume, json_key(payloads, name), first, &problem)
 				: 0;
 		if (r < 0 && !result)

@@ -14,14 +14,17 @@
 /* How kubelet words it, which people search for. */
 #define MOUNTS_FAILURE "MountVolume.SetUp failed for volume \"%s\""
 
-/* These four do no I/O. */
+/* These five do no I/O. */
 int mounts_locate(json *volume, char **path, struct err *e);
-bool mounts_is_used(json *pod, json *volume);
+bool mounts_is_used(json *pod, json *volume); /* ephemeral containers apart */
+/* Is it the volume named `only`, or, if that is NULL, one that is used? */
+bool mounts_is_chosen(json *pod, const char *only, json *volume);
 bool mounts_has_payload(json *volume);
 int64_t mounts_group(json *pod); /* its fsGroup, or -1 */
 
-/* Write `payloads`, by volume name and as in payload.h; if `first`, make or check every volume before. */
-int mounts_set_up(json *pod, json *payloads, bool first, struct err *e);
+/* Write `payloads`, by volume name and as in payload.h; if `first`, make or check each chosen volume before.
+ */
+int mounts_set_up(json *pod, const char *only, json *payloads, bool first, struct err *e);
 
 /* Unmount our own mounts and remove the pod's directory. What others mounted there is left, and is an error.
  */

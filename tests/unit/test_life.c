@@ -41,6 +41,19 @@ static void equip(size_t index, const char *field, const char *value)
 	life.has_sandbox = true;
 }
 
+/* As a patch does, this puts it at the head of the list. They are named e0, e1, ... */
+static struct container *add_ephemeral(void)
+{
+	auto_free char *name = xasprintf("e%zu", life.ephemeral_count);
+	json *list = json_new_array();
+	json_push(list, literal("{'name':'%s','image':'%s'}", name, name));
+	json_each(json_at(pod, "spec.ephemeralContainers"), older)
+		json_push(list, json_object_get(older));
+	json_put(json_key(pod, "spec"), "ephemeralContainers", list);
+	life_follow(&life, pod);
+	return life_find(&life, name);
+}
+
 static void start(struct container *c)
 {
 	assert_true(life_may_launch(&life, c));
@@ -186,6 +199,55 @@ TEST(a_container_in_its_post_start_hook_has_run_even_if_the_record_is_lost)
 	assert_int_equal(life.containers->state, CONTAINER_TERMINATED);
 }
 
+TEST(an_ephemeral_container_starts_during_init_and_is_stopped_with_the_pod)
+{
+	begin("Never", "sa");
+	struct container *sidecar = life.containers, *app = sidecar + 1;
+	struct container *first = add_ephemeral(), *second = add_ephemeral(), *unstarted = add_ephemeral();
+	start(second);
+	start(first);
+	stop(second, 3);
+	start(sidecar);
+	start(app);
+	stop(app, 0);
+	assert_true(life_is_over(&life));
+	assert_false(life_is_due(&life, unstarted));
+	life_end(&life, now + 30000);
+	assert_int_equal(signal_due(sidecar), LIFE_STOP);
+	assert_int_equal(signal_due(first), LIFE_STOP);
+	stop(sidecar, 143);
+	assert_true(life_anything_runs(&life));
+	stop(first, 143);
+	life_conclude(&life);
+
+	auto_json json *status = status_build(&life, pod, 0);
+	json *list = json_key(status, "ephemeralContainerStatuses");
+	assert_string_equal(json_str(status, "phase"), "Succeeded");
+	assert_json(json_item(list, 1), "{'name':'e1','state':{'terminated':{'exitCode':3}},'lastState':{},"
+					"'ready':false,'restartCount':0,'image':'e1','imageID':''}");
+	assert_string_equal(json_str(json_item(list, 2), "state.terminated.reason"),
+			    "ContainerStatusUnknown");
+}
+
+TEST(an_ephemeral_container_that_a_stale_manifest_lacks_does_not_run_again)
+{
+	begin("Always", "a");
+	start(add_ephemeral());
+	stop(life_find(&life, "e0"), 1);
+	auto_json json *record = record_save(&life);
+	struct err e;
+	begin("Always", "a");
+	assert_succeeds(record_load(&life, record, &e), e);
+	json_put(json_key(pod, "spec"), "ephemeralContainers", literal("[{'name':'e0'},{'name':'c0'}]"));
+	life_follow(&life, pod);
+	assert_int_equal(life.ephemeral_count, 1);
+	assert_int_equal(life_find(&life, "e0")->state, CONTAINER_TERMINATED);
+
+	json_put_str(json_item(json_key(record, "ephemeralContainers"), 0), "name", "c0");
+	begin("Always", "a");
+	assert_int_equal(record_load(&life, record, &e), -EINVAL);
+}
+
 TEST(a_record_of_version_1_loads)
 {
 	auto_json json *record = literal(
@@ -209,6 +271,13 @@ TEST(a_record_of_version_1_loads)
 	assert_string_equal(json_str(status, "startTime"), "2023-11-14T22:13:20Z");
 	assert_string_equal(json_str(status, "podIP"), "10.0.0.2");
 
+	/* The release that wrote it ignored ephemeral containers. */
+	begin("Always", "ia");
+	struct container *ignored = add_ephemeral();
+	assert_succeeds(record_load(&life, record, &e), e);
+	assert_int_equal(life.containers[1].starts, 3);
+	assert_true(life_may_launch(&life, ignored));
+
 	begin("Always", "aaa");
 	assert_int_equal(record_load(&life, record, &e), -EINVAL);
 	json_put_int(record, "version", 2);
@@ -219,10 +288,10 @@ TEST(a_record_of_version_1_loads)
 
 static json *status_of(json *status, const struct container *c)
 {
-	return json_find(
-		json_key(status, c->kind == CONTAINER_APP ? "containerStatuses" : "initContainerStatuses"),
-		"name", c->name);
+	return json_find(json_key(status, container_names[c->kind].statuses), "name", c->name);
 }
+
+static json *maybe_ran; /* by name, the ephemeral containers with a launch that was not undone */
 
 static void restart_worker(void)
 {
@@ -248,6 +317,10 @@ static void lose_record(json *status)
 static void check_launch(const struct container *c)
 {
 	assert_false(life.ending);
+	if (c->kind == CONTAINER_EPHEMERAL) {
+		assert_false(c->starts || json_key(maybe_ran, c->name));
+		return;
+	}
 	assert_false(c->kind != CONTAINER_SIDECAR && life.policy == RESTART_NEVER && c->starts);
 	for (const struct container *earlier = life.containers; earlier < c; earlier++) {
 		if (earlier->kind == CONTAINER_INIT)
@@ -267,7 +340,7 @@ static void examine(struct container *c)
 		life_post_start_failed(c, "no", now + 10000);
 	else if (c->awaits_post_start)
 		life_post_start_passed(&life, c);
-	else if (c->kind != CONTAINER_INIT && property_chance(20))
+	else if (c->kind != CONTAINER_INIT && c->kind != CONTAINER_EPHEMERAL && property_chance(20))
 		life_sicken(c, now + 10000);
 	else if (c->awaits_startup)
 		life_startup_passed(&life, c);
@@ -280,10 +353,12 @@ static void poke(struct container *c)
 	if (life_may_launch(&life, c) && property_chance(85)) {
 		check_launch(c);
 		life_launching(c, ID);
+		json_put_bool(maybe_ran, c->name, true);
 	} else if (life_is_due(&life, c)) {
 		life_obstructed(c, "ErrImagePull", "no");
 	} else if (c->state == CONTAINER_LAUNCHING && property_chance(15)) {
 		life_launch_undone(&life, c);
+		json_put(maybe_ran, c->name, NULL);
 	} else if (c->state == CONTAINER_LAUNCHING) {
 		bool fails = property_chance(15);
 		life_started(&life, c, NULL, fails ? 0 : now / 1000, fails ? 0 : now);
@@ -301,13 +376,17 @@ static void check_container(const struct container *c, json *before, json *after
 	assert_int_equal(json_count(json_key(after, "state")), 1);
 	assert_true(json_int(after, "restartCount", -1) >= json_int(before, "restartCount", 0));
 	assert_false(is_final && json_at(after, "state.running"));
-	assert_true(json_at(after, "state.running") || !json_flag(after, "started", true));
+	assert_true(json_at(after, "state.running") ||
+		    !json_flag(after, "started", c->kind != CONTAINER_EPHEMERAL));
+	if (c->kind == CONTAINER_EPHEMERAL)
+		assert_false(json_int(after, "restartCount", 1) || json_flag(after, "ready", true) ||
+			     !json_str_is(after, "image", c->name));
 	if (c->kind != CONTAINER_INIT && json_flag(after, "ready", false))
 		assert_true(json_flag(after, "started", false) && !c->unready);
 	/* What the API server refuses. */
 	json *ended = json_at(before, "state.terminated");
 	if (ended && c->kind != CONTAINER_SIDECAR &&
-	    (life.policy == RESTART_NEVER ||
+	    (life.policy == RESTART_NEVER || c->kind == CONTAINER_EPHEMERAL ||
 	     (life.policy == RESTART_ON_FAILURE && !json_int(ended, "exitCode", 1))))
 		assert_non_null(json_at(after, "state.terminated"));
 }
@@ -321,7 +400,7 @@ static void check_status(json *before, json *after)
 	{
 		json *status = status_of(after, c);
 		check_container(c, status_of(before, c), status, phase_is_final(is));
-		all_run &= c->kind == CONTAINER_INIT ||
+		all_run &= c->kind == CONTAINER_INIT || c->kind == CONTAINER_EPHEMERAL ||
 			   (json_at(status, "state.running") && !c->awaits_startup && !c->unready);
 		all_succeeded &=
 			c->kind != CONTAINER_APP || json_int(status, "state.terminated.exitCode", 1) == 0;
@@ -331,6 +410,32 @@ static void check_status(json *before, json *after)
 		all_run);
 	if (phase_is_final(is))
 		assert_int_equal(is == PHASE_SUCCEEDED, all_succeeded);
+}
+
+/* All that is known of the pod, but for its ephemeral containers. */
+static char *the_rest(void)
+{
+	auto_json json *status = status_build(&life, pod, now / 1000);
+	auto_buf struct buf text = { 0 };
+	json_object_object_del(status, "ephemeralContainerStatuses");
+	buf_printf(&text, "%s %d", json_text(status), life_is_over(&life));
+	for (struct container *c = life.containers; c < life.containers + life.count; c++)
+		buf_printf(&text, " %d%d", life_may_launch(&life, c),
+			   life_signal_due(&life, c, now, &(int64_t){ 0 }));
+	return buf_take(&text);
+}
+
+static void debug(void)
+{
+	auto_free char *before = the_rest();
+	if (!life.ephemeral_count || (life.ephemeral_count < 4 && property_chance(20)))
+		add_ephemeral();
+	struct container *c = life.ephemeral[property_below(life.ephemeral_count)];
+	if (c->state == CONTAINER_WAITING && life.has_sandbox && !life.ending && !life_is_over(&life))
+		assert_true(life_may_launch(&life, c));
+	poke(c);
+	auto_free char *after = the_rest();
+	assert_string_equal(before, after);
 }
 
 static void happen(json *status)
@@ -347,6 +452,8 @@ static void happen(json *status)
 		restart_worker();
 	else if (!life.has_sandbox && !life.ending)
 		life.has_sandbox = true;
+	else if (dice < 40)
+		debug();
 	else
 		poke(&life.containers[property_below(life.count)]);
 	if (life.ending && !life_anything_runs(&life))
@@ -357,12 +464,13 @@ TEST(any_history_keeps_the_rules_and_can_be_ended)
 {
 	static const char *const policies[] = { "Always", "OnFailure", "Never" };
 	static const char *const checks[] = { "lifecycle", "startupProbe", "readinessProbe" };
-	unsigned seen[PHASE_COUNT] = { 0 };
+	unsigned seen[PHASE_COUNT] = { 0 }, ephemeral_runs = 0;
 	property_rounds(300) {
 		auto_free char *inits = property_text("is", 3);
 		auto_free char *apps = property_text("a", 2);
 		auto_free char *kinds = xasprintf("%sa%s", inits, apps);
 		begin(property_pick(policies), kinds);
+		json_replace(&maybe_ran, json_new_object());
 		for (size_t i = 0; kinds[i]; i++)
 			while (kinds[i] != 'i' && property_chance(50))
 				equip(i, property_pick(checks), "{'postStart':{},'preStop':{}}");
@@ -376,7 +484,9 @@ TEST(any_history_keeps_the_rules_and_can_be_ended)
 			json_share(pod, "status", status);
 			seen[life.phase]++;
 		}
+		life_each(&life, c) ephemeral_runs += c->kind == CONTAINER_EPHEMERAL && c->starts;
 	}
+	assert_true(ephemeral_runs > 0);
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
 		assert_true(seen[phase] > 0);
 }
@@ -393,6 +503,8 @@ int main(void)
 			one_container_without_its_image_keeps_the_pod_pending_but_not_the_other_waiting),
 		cmocka_unit_test(init_containers_run_again_in_a_new_sandbox),
 		cmocka_unit_test(a_container_in_its_post_start_hook_has_run_even_if_the_record_is_lost),
+		cmocka_unit_test(an_ephemeral_container_starts_during_init_and_is_stopped_with_the_pod),
+		cmocka_unit_test(an_ephemeral_container_that_a_stale_manifest_lacks_does_not_run_again),
 		cmocka_unit_test(a_record_of_version_1_loads),
 		cmocka_unit_test(any_history_keeps_the_rules_and_can_be_ended),
 	};

@@ -46,10 +46,35 @@ TEST(each_field_is_honoured_ignored_or_refused)
 	}
 }
 
+TEST(an_ephemeral_container_answers_for_its_own_fields)
+{
+	static const char *const cases[][3] = {
+		/* its fields, ignored, refused */
+		{ "'name':'e','targetContainerName':'c','stdin':true", "", "" },
+		{ "'name':'e','novel':1", "spec.ephemeralContainers{e}.novel", "" },
+		{ "'name':'e','securityContext':{'procMount':'Unmasked'}", "",
+		  "spec.ephemeralContainers{e}.securityContext.procMount" },
+		{ "'name':'e','args':['a\\u0000']", "",
+		  "spec.ephemeralContainers{e}.args (it holds a NUL byte)" },
+		{ "'name':'..'", "", "spec.ephemeralContainers{..}.name" },
+	};
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_json json *pod = literal("{'spec':{'ephemeralContainers':[{%s}]}}", cases[i][0]);
+		struct support whole = support_check(pod);
+		struct support own =
+			support_check_ephemeral(json_item(json_at(pod, "spec.ephemeralContainers"), 0));
+		assert_int_equal(whole.ignored.len + whole.refused.len, 0);
+		assert_string_equal(buf_str(&own.ignored), cases[i][1]);
+		assert_string_equal(buf_str(&own.refused), cases[i][2]);
+		support_free(&own);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_field_is_honoured_ignored_or_refused),
+		cmocka_unit_test(an_ephemeral_container_answers_for_its_own_fields),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

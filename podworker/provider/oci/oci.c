@@ -9,6 +9,7 @@
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/runtime.h"
 #include "podworker/provider/oci/sandbox.h"
+#include "podworker/provider/oci/target.h"
 #include "podworker/volume/binds.h"
 
 static int oci_sandbox_up(const struct sandbox_order *order, struct err *e)
@@ -56,12 +57,14 @@ static int oci_prepare(const struct launch *launch, struct err *e)
 	auto_free char *volumes = rootfs_volumes_dir(launch->id);
 	quota_follow_resize(launch->pod);
 	int r = binds_complete(launch, root, volumes, e);
+	r = r < 0 || !launch->target ? r : target_pin(launch->id, launch->target, e);
 	return r < 0 ? r : runtime_prepare(launch, root, e);
 }
 
 static int oci_remove(json *pod, const char *id, struct err *e)
 {
 	(void)pod;
+	target_unpin(id);
 	int r = cgroup_remove(id, e);
 	return r < 0 ? r : rootfs_remove(id, e);
 }
@@ -75,7 +78,7 @@ static char *oci_start_error(const char *id)
 /* With a PID namespace of its own, the kernel has seen to it. */
 static void oci_kill_remains(json *pod, const char *id)
 {
-	if (!sandbox_isolates_processes(pod))
+	if (!sandbox_isolates_processes(pod) || target_is_pinned(id))
 		cgroup_kill(pod, id);
 }
 

@@ -7,6 +7,7 @@
 #include "podworker/provider/oci/resources.h"
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/sandbox.h"
+#include "podworker/provider/oci/target.h"
 #include "podworker/provider/oci/words.h"
 #include "podworker/security.h"
 
@@ -100,8 +101,9 @@ static void put_namespaces(const struct launch *launch, json *namespaces)
 		{ "net", "network" }, { "ipc", "ipc" }, { "uts", "uts" }, { "pid", "pid" }
 	};
 	push_namespace(namespaces, "mount", NULL);
+	auto_free char *joined = launch->target ? target_path(launch->id) : NULL;
 	if (sandbox_isolates_processes(launch->pod))
-		push_namespace(namespaces, "pid", NULL);
+		push_namespace(namespaces, "pid", joined);
 	if (cgroup_is_v2() && !security_is_privileged(launch->container))
 		push_namespace(namespaces, "cgroup", NULL);
 	for (size_t i = 0; i < COUNT(shared); i++) {

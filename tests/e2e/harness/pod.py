@@ -15,9 +15,9 @@ FINAL_PHASES = ("Succeeded", "Failed")
 
 
 def container_status(pod: Object, name: str = "main") -> Object:
-    """The status of a container or an init container, or an empty dictionary."""
-    status = pod["status"]
-    statuses = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+    """The status of a container of any kind, or an empty dictionary."""
+    lists = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
+    statuses = [each for kind in lists for each in pod["status"].get(kind, [])]
     return next((each for each in statuses if each["name"] == name), {})
 
 
