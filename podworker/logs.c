@@ -1,36 +1,27 @@
 #include "podworker/logs.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/crash.h"
 #include "base/text.h"
 #include "operator/operator.h"
+#include "proto/logcursor.h"
+#include "proto/logquery.h"
+#include "proto/logrecord.h"
 #include "proto/settings.h"
 
 /* A link's name always keeps this much of the pod's: 255 less a namespace, a container and an id. */
 #define POD_NAME_KEPT 58
 
-#define TAIL_MAX (64 << 10)
-
-static bool is_named(json *pod)
-{
-	return text_is_name(json_str(pod, "metadata.namespace")) &&
-	       text_is_name(json_str(pod, "metadata.name"));
-}
-
-static char *pod_log_dir(json *pod)
-{
-	const char *namespace = json_str(pod, "metadata.namespace");
-	int room = NAME_MAX - 2 - (int)strlen(namespace) - (int)strlen(op_uid());
-	return xasprintf("%s/%s_%.*s_%s", settings.pod_logs_dir, namespace, room,
-			 json_str(pod, "metadata.name"), op_uid());
-}
+/* How far a tail goes back, in windows or files. */
+#define TAIL_STEPS 4
 
 char *logs_directory(json *pod)
 {
-	return is_named(pod) ? pod_log_dir(pod) : NULL;
+	return logquery_pod_dir(pod, op_uid());
 }
 
 /* Remove the pod's links to paths that contain `part`. */
@@ -60,19 +51,34 @@ static int add_link(json *pod, const char *container, const char *id, const char
 	return r;
 }
 
-static char *log_path(json *pod, const char *container, int64_t attempt)
+static int is_rotated(const struct dirent *entry)
 {
-	auto_free char *dir = pod_log_dir(pod);
-	return xasprintf("%s/%s/%lld.log", dir, container, (long long)attempt);
+	return strstr(entry->d_name, ".log.") != NULL;
+}
+
+/* Oldest first, or a reader could pass over a gap unawares; see proto/logset.h. */
+static void remove_rotated(const char *dir, const char *prefix)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(dir, &entries, is_rotated, alphasort);
+	for (int i = 0; i < count; i++) {
+		auto_free char *path = xasprintf("%s/%s", dir, entries[i]->d_name);
+		if (text_starts(entries[i]->d_name, prefix))
+			file_remove_tree(AT_FDCWD, path, &(struct err){ "" });
+		free(entries[i]);
+	}
+	free(entries);
 }
 
 int logs_begin(json *pod, const char *container, const char *id, int64_t attempt, char **path, struct err *e)
 {
-	if (!is_named(pod))
+	auto_free char *pod_dir = logs_directory(pod);
+	if (!pod_dir)
 		return err_msg(e, -EINVAL, "the pod's name or namespace cannot be part of a file name");
-	auto_free char *log = log_path(pod, container, attempt);
-	auto_free char *stale = log_path(pod, container, attempt - 2);
+	auto_free char *log = logquery_path(pod_dir, container, attempt);
+	auto_free char *stale = logquery_path(pod_dir, container, attempt - 2);
 	auto_free char *dir = xstrndup(log, (size_t)(strrchr(log, '/') - log));
+	remove_rotated(dir, basename(stale));
 	/* The file goes last: while it is there, a repeat of this job knows to look for its links. */
 	if (file_exists(AT_FDCWD, stale)) {
 		remove_links(pod, stale);
@@ -85,38 +91,40 @@ int logs_begin(json *pod, const char *container, const char *id, int64_t attempt
 	return r;
 }
 
-/* A record's own bytes follow its time, stream and tag. */
-static void add_record(struct buf *out, const char *record, const char *end)
+static void add_tail(struct logcursor *cursor, int64_t records, struct buf *out)
 {
-	const char *at = record;
-	for (int field = 0; at && field < 3; field++) {
-		at = memchr(at, ' ', (size_t)(end - at));
-		at = at ? at + 1 : NULL;
-	}
-	if (at)
-		buf_add(out, at, (size_t)(end - at) + (at[-2] == 'F'));
+	auto_free char *window = xcalloc(LOGCURSOR_WINDOW, 1);
+	struct err e;
+	for (int i = 0; i < TAIL_STEPS && logcursor_step_back(cursor, &records, window, &e) == -EAGAIN; i++)
+		;
+	struct logrecord record = { 0 };
+	for (ssize_t len; (len = logcursor_read(cursor, window, &e)) > 0 || len == -EAGAIN;)
+		for (const char *at = window; len > 0 && logrecord_next(&record, &at, window + len);)
+			buf_add(out, record.data, record.len);
 }
 
 void logs_tail(json *pod, const char *container, int64_t attempt, size_t records, struct buf *out)
 {
-	auto_free char *path = is_named(pod) ? log_path(pod, container, attempt) : xstrdup("");
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END), from = size > TAIL_MAX ? size - TAIL_MAX : 0;
-	auto_free char *text = xcalloc(TAIL_MAX, 1);
-	ssize_t len = size > 0 ? pread(fd, text, TAIL_MAX, from) : 0;
-	if (len <= 0)
+	auto_free char *pod_dir = logs_directory(pod);
+	if (!pod_dir)
 		return;
+	auto_free char *path = logquery_path(pod_dir, container, attempt);
+	struct logcursor cursor;
+	if (logcursor_open(&cursor, path, false, 0, &(struct err){ "" }) == 0)
+		add_tail(&cursor, (int64_t)records, out);
+	logcursor_close(&cursor);
+}
 
-	/* Walk back over whole records: the window's first may be cut. */
-	const char *stop = text + len, *start = stop;
-	for (; records && start > text; records--) {
-		const char *before = memrchr(text, '\n', (size_t)(start - 1 - text));
-		if (!before && from)
-			break;
-		start = before ? before + 1 : text;
+static int remove_pod_dir(const char *path, struct err *e)
+{
+	auto_dir DIR *dir = file_list(AT_FDCWD, path);
+	for (const char *container; dir && (container = file_next_name(dir));) {
+		auto_dir DIR *is_no_link = file_list(dirfd(dir), container);
+		auto_free char *container_dir = xasprintf("%s/%s", path, container);
+		if (is_no_link)
+			remove_rotated(container_dir, "");
 	}
-	for (const char *end; (end = memchr(start, '\n', (size_t)(stop - start))); start = end + 1)
-		add_record(out, start, end);
+	return file_remove_tree(AT_FDCWD, path, e);
 }
 
 int logs_remove(json *pod, struct err *e)
@@ -124,13 +132,10 @@ int logs_remove(json *pod, struct err *e)
 	auto_free char *suffix = xasprintf("_%s", op_uid());
 	auto_free char *part = xasprintf("%s/", suffix);
 	remove_links(pod, part);
-	if (is_named(pod)) {
-		auto_free char *path = pod_log_dir(pod);
-		return file_remove_tree(AT_FDCWD, path, e);
-	}
-	auto_dir DIR *dir = opendir(settings.pod_logs_dir);
-	for (const char *name; dir && (name = file_next_name(dir));)
+	auto_free char *path = logs_directory(pod);
+	auto_dir DIR *dir = path ? NULL : opendir(settings.pod_logs_dir);
+	for (const char *name; dir && !path && (name = file_next_name(dir));)
 		if (text_ends(name, suffix))
-			return file_remove_tree(dirfd(dir), name, e);
-	return 0;
+			path = xasprintf("%s/%s", settings.pod_logs_dir, name);
+	return path ? remove_pod_dir(path, e) : 0;
 }

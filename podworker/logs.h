@@ -1,7 +1,7 @@
 /*
  * logs.h - where containers' logs are, in the layout that log collectors read
  *
- *	<pod logs dir>/<namespace>_<pod>_<uid>/<container>/<attempt>.log
+ *	<pod logs dir>/<namespace>_<pod>_<uid>/<container>/<attempt>.log, and its rotated files
  *	<container logs dir>/<pod>_<namespace>_<container>-<id>.log, a symlink to that
  */
 #pragma once
@@ -14,7 +14,7 @@ char *logs_directory(json *pod);
 /* Make room for an instance's log, and drop the log before the last. *path is for the caller to free. */
 int logs_begin(json *pod, const char *container, const char *id, int64_t attempt, char **path, struct err *e);
 
-/* Append what the last records of a log say, from its last 64 KiB at most. Quick enough for the worker. */
+/* Append what the last records of a log say, from its last 512 KiB at most. Quick enough for the worker. */
 void logs_tail(json *pod, const char *container, int64_t attempt, size_t records, struct buf *out);
 
 /* Remove all of the pod's logs and links. Works without the pod's name too. */

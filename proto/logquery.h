@@ -1,7 +1,5 @@
 /*
  * logquery.h - which log a caller wants, and what of it
- *
- * Errors are worded as kubelet's.
  */
 #pragma once
 
@@ -30,12 +28,17 @@ extern const char *const logquery_names[];
 struct logquery_source {
 	char *path;         /* of its current file */
 	char *instance_dir; /* see keeper.h */
+	int64_t max_files;  /* of the settings; 0 if they are not loaded */
 };
 
 /*
- * Pick the instance from a Sighting. -ENOENT means no such container, and -EINVAL that it has no such
- * instance, or not yet. Free the source whatever the result.
+ * Pick the instance from a Sighting, with kubelet's rules and words. -ENOENT means no such container,
+ * and -EINVAL that it has no such instance, or not yet. Free the source whatever the result.
  */
 int logquery_locate(const struct logquery *q, json *sighting, const char *container, const char *run_dir,
 		    struct logquery_source *out, struct err *e);
 void logquery_source_free(struct logquery_source *source);
+
+/* The layout of podworker/logs.h; to free. A pod without a usable name has no directory: NULL. */
+char *logquery_pod_dir(json *pod, const char *uid);
+char *logquery_path(const char *pod_dir, const char *container, int64_t attempt);
