@@ -47,6 +47,21 @@ static void ring(char byte)
 		send(self.connection.fd, &byte, 1, MSG_NOSIGNAL);
 }
 
+static void say(enum keeper_ring what, const char *text)
+{
+	auto_buf struct buf bytes = { 0 };
+	keeper_say(&bytes, what, text);
+	send(self.connection.fd, bytes.data, bytes.len, MSG_NOSIGNAL);
+}
+
+/* A keeper that does not know this ring takes each of its bytes for "look again". */
+static void tell_limits(void)
+{
+	auto_free char *limits =
+		xasprintf("%lld %lld", (long long)settings.log_max_bytes, (long long)settings.log_max_files);
+	say(KEEPER_LIMITS, limits);
+}
+
 static void on_lost(void)
 {
 	/* One with nothing left to keep may have been leaving as we called. */
@@ -88,9 +103,7 @@ static void upgrade_if_outdated(void)
 	    (wanted.st_dev == has.st_dev && wanted.st_ino == has.st_ino))
 		return;
 	log_info("asking the keeper to become %s", program);
-	auto_buf struct buf request = { 0 };
-	keeper_say(&request, KEEPER_UPGRADE, program);
-	send(self.connection.fd, request.data, request.len, MSG_NOSIGNAL);
+	say(KEEPER_UPGRADE, program);
 }
 
 static void pass_on_warning(const char *text)
@@ -114,6 +127,9 @@ static void hear(char byte)
 		break;
 	case KEEPER_WARNING:
 		pass_on_warning(buf_str(&peer.ear.text));
+		break;
+	case KEEPER_LIMITS:
+		tell_limits();
 		break;
 	default:
 		op_wake(NULL);
@@ -189,6 +205,7 @@ static int connect_or_start(struct err *e)
 			      .is_ours = self.keeper.pid != 0,
 			      .asked_ms = self.connected_ms };
 	loop_io_start(&self.connection, TAKE_FD(fd), EPOLLIN, on_readable, NULL);
+	tell_limits();
 	return 0;
 }
 

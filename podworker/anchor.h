@@ -3,6 +3,7 @@
  *
  * The keeper's news, and its death, wake the step. Its warnings become Events.
  * A keeper that is not the program beside our own is asked to become it.
+ * Each is told the limits of logs that are set now.
  */
 #pragma once
 

@@ -33,7 +33,7 @@ enum keeper_ring keeper_hear(struct keeper_ear *ear, char byte)
 		return KEEPER_UNFINISHED;
 	}
 	buf_free(&ear->text);
-	if (byte != KEEPER_UPGRADE && byte != KEEPER_WARNING)
+	if (byte != KEEPER_UPGRADE && byte != KEEPER_WARNING && byte != KEEPER_LIMITS)
 		return byte == KEEPER_PING ? KEEPER_PING : KEEPER_LOOK;
 	ear->awaited = (unsigned char)byte;
 	return KEEPER_UNFINISHED;

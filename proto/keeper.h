@@ -46,6 +46,8 @@ enum keeper_ring {
 	/* Text and a NUL follow. */
 	KEEPER_UPGRADE = 'u', /* to the keeper: the path of a program to become */
 	KEEPER_WARNING = 'w', /* from it: an Event's reason, a space and its message */
+	/* To it: a log file's most bytes, a space and a log's most files. From it, empty: say that again. */
+	KEEPER_LIMITS = 'l',
 };
 
 #define KEEPER_TEXT_MAX 4096 /* longer text is cut */

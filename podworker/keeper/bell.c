@@ -32,6 +32,11 @@ void bell_ring(void)
 	ring(&(char){ KEEPER_LOOK }, 1);
 }
 
+void bell_ask_for_limits(void)
+{
+	ring((char[]){ KEEPER_LIMITS, '\0' }, 2);
+}
+
 static void answer_ping(void)
 {
 	ring(&(char){ KEEPER_PING }, 1);
@@ -66,6 +71,8 @@ static void on_worker(void *unused)
 			answer_ping();
 		else if (heard == KEEPER_UPGRADE)
 			handle->on_upgrade(buf_str(&ear.text));
+		else if (heard == KEEPER_LIMITS)
+			handle->on_limits(buf_str(&ear.text));
 		else if (heard != KEEPER_UNFINISHED)
 			handle->on_look();
 	}

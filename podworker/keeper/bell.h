@@ -13,6 +13,7 @@ struct bell_handlers {
 	void (*on_look)(void); /* also for each new worker */
 	void (*on_hang_up)(void);
 	void (*on_upgrade)(const char *program);
+	void (*on_limits)(const char *text);
 };
 
 /* Take callers. The handlers are kept. */
@@ -26,6 +27,9 @@ int bell_worker(void);
 
 /* Have the worker look again. */
 void bell_ring(void);
+
+/* For a keeper that has taken over the worker's connection, and so missed them. */
+void bell_ask_for_limits(void);
 
 /* Log it, and have the worker make an Event of it. A few wait for a worker to come. */
 void bell_warn(const char *reason, const char *format, ...) PRINTF(2, 3);

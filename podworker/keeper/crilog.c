@@ -6,8 +6,8 @@ size_t crilog_format(const struct crilog_input *input, struct buf *out)
 {
 	auto_buf struct buf head = { 0 };
 	buf_printf(&head, "%s %s F ", input->stamp, input->stream);
-	size_t used = 0;
-	while (used < input->len && out->len < CRILOG_BATCH) {
+	size_t used = 0, room = input->room && input->room < CRILOG_BATCH ? input->room : CRILOG_BATCH;
+	while (used < input->len && out->len < room) {
 		const char *line = input->data + used;
 		size_t left = input->len - used;
 		bool is_long = left > CRILOG_RECORD_MAX;

@@ -20,10 +20,11 @@ struct crilog_input {
 	const char *data;
 	size_t len;
 	bool is_all; /* an unfinished line is not to wait for its end */
+	size_t room; /* unless 0: no record begins at or beyond this many bytes */
 };
 
 /*
- * Append records to out until it holds CRILOG_BATCH, and return how many bytes
- * of the input they hold. Those bytes alone, with is_all, give the same records.
+ * Append records to out until it holds CRILOG_BATCH or the room, and return how many
+ * bytes of the input they hold. Those bytes alone, with is_all, give the same records.
  */
 size_t crilog_format(const struct crilog_input *input, struct buf *out);

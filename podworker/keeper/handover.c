@@ -83,6 +83,7 @@ void handover_take(void)
 		close_on_exec(fd, NULL);
 	list = second;
 	bell_adopt(next_fd(&list));
+	bell_ask_for_limits();
 	for (int fd; (fd = next_fd(&list)) >= 0;)
 		close(fd);
 }

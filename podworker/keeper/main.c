@@ -15,6 +15,7 @@
 #include "podworker/keeper/bell.h"
 #include "podworker/keeper/handover.h"
 #include "podworker/keeper/instances.h"
+#include "podworker/keeper/logfile.h"
 #include "podworker/keeper/shelter.h"
 #include "proto/keeper.h"
 
@@ -70,7 +71,8 @@ int main(int argc, char **argv)
 		bell_warn("FailedKeeperCgroup", "The pod's keeper may be killed with podvisor's service: %s",
 			  e.text);
 
-	static const struct bell_handlers handlers = { instances_scan, on_change, on_upgrade };
+	static const struct bell_handlers handlers = { instances_scan, on_change, on_upgrade,
+						       logfile_set_limits };
 	instances_start(on_change);
 	bell_start(&handlers);
 	handover_take();

@@ -26,8 +26,9 @@ static bool log_batch(struct output *output, int stream, bool is_all)
 	size_t len = spool_peek(&output->spool, stream, data, sizeof(data));
 	if (!len)
 		return false;
-	struct batch batch = { .stream = stream, .wall_ns = clock_wall_ns(), .log_inode = output->log.inode };
 	struct crilog_input input = { .data = data, .len = len, .is_all = is_all && len < sizeof(data) };
+	input.room = logfile_make_room(&output->log); /* between batches, so that none spans two files */
+	struct batch batch = { .stream = stream, .wall_ns = clock_wall_ns(), .log_inode = output->log.inode };
 	auto_buf struct buf records = { 0 };
 	batch.len = (int64_t)format(stream, batch.wall_ns, input, &records);
 	if (!batch.len)
@@ -71,6 +72,7 @@ static ssize_t copy_plainly(const struct output_stream *stream)
 	ssize_t len = read(stream->io.fd, data, sizeof(data));
 	for (size_t at = 0; (ssize_t)at < len;) {
 		struct crilog_input input = { .data = data + at, .len = (size_t)len - at, .is_all = true };
+		input.room = logfile_make_room(&stream->output->log);
 		auto_buf struct buf records = { 0 };
 		at += format(stream->number, clock_wall_ns(), input, &records);
 		logfile_append(&stream->output->log, records.data, records.len);

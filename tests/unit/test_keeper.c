@@ -17,7 +17,9 @@ static void convert(const struct buf *text, size_t chunk_max, struct buf *record
 {
 	for (size_t logged = 0, arrived = 0; logged < text->len;) {
 		arrived += 1 + property_below(chunk_max);
-		struct crilog_input input = { "stdout", "T", text->data + logged, 0, arrived >= text->len };
+		struct crilog_input input = {
+			"stdout", "T", text->data + logged, 0, arrived >= text->len, 0
+		};
 		input.len = (input.is_all ? text->len : arrived) - logged;
 		auto_buf struct buf batch = { 0 }, again = { 0 };
 		input.len = crilog_format(&input, &batch);
@@ -63,15 +65,15 @@ TEST(records_hold_every_byte_however_it_arrives)
 
 TEST(rings_are_heard_as_they_were_said)
 {
-	static const enum keeper_ring rings[] = { KEEPER_LOOK, KEEPER_PING, KEEPER_UPGRADE, KEEPER_WARNING,
-						  'z' };
+	static const enum keeper_ring rings[] = { KEEPER_LOOK,    KEEPER_PING,   KEEPER_UPGRADE,
+						  KEEPER_WARNING, KEEPER_LIMITS, 'z' };
 	struct keeper_ear ear = { 0 };
 	property_rounds(500) {
 		enum keeper_ring ring = property_pick(rings);
 		auto_free char *text =
 			property_text("puw \1\xff", property_chance(5) ? 2 * KEEPER_TEXT_MAX : 9);
 		auto_buf struct buf said = { 0 };
-		bool has_text = ring == KEEPER_UPGRADE || ring == KEEPER_WARNING;
+		bool has_text = ring == KEEPER_UPGRADE || ring == KEEPER_WARNING || ring == KEEPER_LIMITS;
 		if (has_text)
 			keeper_say(&said, ring, text);
 		else
