@@ -54,7 +54,7 @@ static void say(enum keeper_ring what, const char *text)
 	send(self.connection.fd, bytes.data, bytes.len, MSG_NOSIGNAL);
 }
 
-/* A keeper that does not know this ring takes each of its bytes for "look again". */
+/* A keeper of the first release takes each byte of this for "look again". */
 static void tell_limits(void)
 {
 	auto_free char *limits =
@@ -121,6 +121,8 @@ static void hear(char byte)
 	case KEEPER_UNFINISHED:
 		break;
 	case KEEPER_PING:
+		if (!peer.answers_pings && !peer.is_ours)
+			tell_limits();
 		if (!peer.answers_pings)
 			upgrade_if_outdated();
 		peer.answers_pings = true;
@@ -205,7 +207,8 @@ static int connect_or_start(struct err *e)
 			      .is_ours = self.keeper.pid != 0,
 			      .asked_ms = self.connected_ms };
 	loop_io_start(&self.connection, TAKE_FD(fd), EPOLLIN, on_readable, NULL);
-	tell_limits();
+	if (peer.is_ours) /* output may be waiting for it, so not only when it has greeted */
+		tell_limits();
 	return 0;
 }
 
