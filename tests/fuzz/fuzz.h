@@ -30,3 +30,8 @@ static inline char *fuzz_text(const uint8_t *data, size_t size)
 {
 	return xstrndup((const char *)data, size);
 }
+
+static inline bool fuzz_same(const struct buf *a, const struct buf *b)
+{
+	return a->len == b->len && memcmp(buf_str(a), buf_str(b), a->len) == 0;
+}

@@ -2,7 +2,7 @@
 # make fuzz-check        a fixed number of runs from the seeds alone, with a fixed random seed
 # Both take FUZZERS="NAME..." and need clang. The layer target needs root.
 
-FUZZERS ?= reference quantity challenge layer
+FUZZERS ?= reference quantity challenge layer spdy websocket
 FUZZ_CC ?= clang
 FUZZ_OUT = $(BUILD)/fuzz
 FUZZ_FLAGS = -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
@@ -13,6 +13,12 @@ fuzz_quantity_SOURCES = lib/kube/quantity.c
 fuzz_challenge_SOURCES = nodeworker/puller/challenge.c
 fuzz_layer_SOURCES = lib/base/file.c $(addprefix nodeworker/puller/,unpack.c place.c overlay.c)
 fuzz_layer_LIBS = -larchive
+FUZZ_CALLER = tests/unit/caller.c gateway/stream/spdy_dictionary.c
+fuzz_spdy_SOURCES = $(FUZZ_CALLER) gateway/stream/spdy.c
+fuzz_spdy_LIBS = -lz
+fuzz_websocket_SOURCES = $(FUZZ_CALLER) $(addprefix gateway/stream/,websocket.c resize.c) \
+	$(addprefix lib/base/,json.c file.c clock.c)
+fuzz_websocket_LIBS = -lz -lwslay -lcrypto -ljson-c
 
 .PHONY: fuzz fuzz-check fuzz-programs
 fuzz fuzz-check:
