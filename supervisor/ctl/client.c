@@ -106,7 +106,7 @@ static void on_up(struct peer *peer)
 static void on_down(struct peer *peer)
 {
 	(void)peer;
-	self.told_of_loss = !loop_timer_running(&self.deadline);
+	self.told_of_loss = self.command && !loop_timer_running(&self.deadline);
 	if (self.told_of_loss)
 		output_note("the supervisor has gone; waiting for it");
 	/* A pull's deadline is far away. */
@@ -198,9 +198,7 @@ json *client_await(json *command)
 {
 	/* So that `events -f | grep -m1 ...` ends with its reader, and not at some later event. */
 	struct loop_io reader = { 0 };
-	struct stat out;
-	if (fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode))
-		loop_io_start(&reader, STDOUT_FILENO, EPOLLERR, on_reader_gone, NULL);
+	output_watch_reader(&reader, on_reader_gone);
 	json *result = exchange(NULL, command);
 	loop_io_stop(&reader);
 	return result;

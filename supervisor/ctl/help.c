@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "supervisor/ctl/output.h"
 
-#define ITEM "  %-22s%s\n"
+#define ITEM "  %-24s%s\n"
 
-static char *synopsis(const struct verb *verb)
+static char *synopsis(const struct verb *verb, const char *flags)
 {
-	return xasprintf("%s%s%s", verb->name, verb->operand ? " " : "", verb->operand ? verb->operand : "");
+	return xasprintf("%s%s%s%s%s", verb->name, verb->operand ? " " : "",
+			 verb->operand ? verb->operand : "", flags,
+			 verb->takes_command ? " -- COMMAND..." : "");
 }
 
 /* Those of one verb, or with NULL all. */
@@ -15,7 +17,7 @@ static void list_flags(struct buf *out, const struct verb *verb)
 {
 	buf_puts(out, "\nFlags:\n");
 	for (const struct ctl_flag *flag = ctl_flags; flag->name; flag++) {
-		if (verb && flag->only_for && !text_equal(flag->only_for, verb->name))
+		if (verb && !ctl_flag_suits(flag, verb))
 			continue;
 		auto_buf struct buf spelling = { 0 };
 		if (flag->letter)
@@ -32,7 +34,7 @@ static void list_verbs(struct buf *out, const char *group)
 {
 	buf_puts(out, "\nCommands:\n");
 	for (const struct verb *verb = verbs; verb->name; verb++) {
-		auto_free char *usage = synopsis(verb);
+		auto_free char *usage = synopsis(verb, "");
 		if (!group || verb_is_in_group(verb, group))
 			buf_printf(out, ITEM, usage, verb->summary);
 	}
@@ -59,8 +61,8 @@ static void explain_all(struct buf *out)
 
 static void explain_verb(struct buf *out, const struct verb *verb)
 {
-	auto_free char *usage = synopsis(verb);
-	buf_printf(out, "Usage: podvisorctl %s [FLAG...]\n\n%s\n", usage, verb->summary);
+	auto_free char *usage = synopsis(verb, " [FLAG...]");
+	buf_printf(out, "Usage: podvisorctl %s\n\n%s\n", usage, verb->summary);
 	if (verb->details)
 		buf_printf(out, "\n%s\n", verb->details);
 	if (verb->timeout_s)

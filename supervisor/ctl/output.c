@@ -1,17 +1,40 @@
 #include "supervisor/ctl/output.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "supervisor/ctl/terminal.h"
+
+bool output_bytes(int fd, const char *data, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t n = TEMP_FAILURE_RETRY(write(fd, data + done, len - done));
+		if (n >= 0)
+			done += (size_t)n;
+		else if (errno == EAGAIN) /* whoever shares it has made it non-blocking */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno == EPIPE || fd != STDOUT_FILENO)
+			return false;
+		else
+			output_fail(OUTCOME_FAILED, "write the output: %s", strerror(errno));
+	}
+	return true;
+}
 
 bool output_write(const struct buf *text)
 {
-	int r = file_write_all(STDOUT_FILENO, buf_str(text), text->len);
-	if (r < 0 && r != -EPIPE)
-		output_fail(OUTCOME_FAILED, "write the output: %s", strerror(-r));
-	return r == 0;
+	return output_bytes(STDOUT_FILENO, text->data, text->len);
+}
+
+void output_watch_reader(struct loop_io *io, loop_fn *fn)
+{
+	struct stat out;
+	if (fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode))
+		loop_io_start(io, STDOUT_FILENO, EPOLLERR, fn, NULL);
 }
 
 void output_json(struct buf *out, json *value, bool indented)
@@ -45,6 +68,7 @@ void output_redraw(const char *line)
 static PRINTF(1, 0) void say(const char *format, va_list args)
 {
 	output_redraw(NULL);
+	terminal_restore();
 	auto_free char *text = xvasprintf(format, args);
 	auto_buf struct buf line = { 0 };
 	buf_puts(&line, "podvisorctl: ");

@@ -200,6 +200,10 @@ static void add_pod_facts(struct grid *grid, json *pod)
 		grid_row(grid, "Source:", "a file (static pod)");
 	if (json_str(pod, "logDirectory"))
 		grid_row(grid, "Logs:", text_at(pod, "logDirectory"));
+	if (json_str(pod, "cgroup"))
+		grid_row(grid, "Cgroup:", text_at(pod, "cgroup"));
+	if (json_str(pod, "networkNamespace"))
+		grid_row(grid, "Netns:", text_at(pod, "networkNamespace"));
 	json *warning = json_key(pod, "warning");
 	if (warning) {
 		grid_row(grid, "Warning:");

@@ -4,10 +4,12 @@
 
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
+#include "supervisor/ctl/exec.h"
 #include "supervisor/ctl/graph.h"
 #include "supervisor/ctl/help.h"
 #include "supervisor/ctl/history.h"
 #include "supervisor/ctl/image.h"
+#include "supervisor/ctl/logs.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/render.h"
 
@@ -61,41 +63,49 @@ const struct verb verbs[] = {
 	{ "ps", NULL, "List the pods, with their states and workers.",
 	  "SINCE is the time in that state. WORKER, PID, RESTARTS and MEMORY are about the\n"
 	  "pod's worker, not its containers. WARNING says why a pod waits.",
-	  run_plain, 5, NULL, render_ps },
+	  run_plain, 5, NULL, .render = render_ps },
 	{ "tree", NULL, "Draw the supervision tree, down to the containers.", NULL,
-	  run_plain, 5, NULL, render_tree },
+	  run_plain, 5, NULL, .render = render_tree },
 	{ "inspect", "POD", "Show a pod's worker, containers, volumes and transitions.", NULL,
-	  run_plain, 5, "pod", render_inspect },
+	  run_plain, 5, "pod", .render = render_inspect },
+	{ "logs", "POD", "Print a container's log.",
+	  "A pipe or file gets the exact bytes. On a terminal, control characters other than\n"
+	  "tabs and line ends are shown as \\xNN. --follow ends when the container does.",
+	  ctl_logs_run, 5, .is_raw = true },
+	{ "exec", "POD", "Run a command in a container.",
+	  "The exit code is the command's, once that has started. Without --tty, a terminal\n"
+	  "shows control characters as for logs. The timeout is not for the command.",
+	  ctl_exec_run, 5, .is_raw = true, .takes_command = true },
 	{ "restart", "POD|ROLE", "Replace a pod's worker, or a role. Containers run on.",
-	  "A ROLE is watcher, patcher, nodeworker or supervisor; name a pod that is called\n"
-	  "so as NAMESPACE/NAME. The command ends when the successor is in charge. The\n"
-	  "supervisor executes itself anew, and keeps its pid and its children.",
-	  run_plain, 30, "target", render_restart },
+	  "A ROLE is watcher, patcher, nodeworker, gateway or supervisor; name a pod that is\n"
+	  "called so as NAMESPACE/NAME. The command ends when the successor is in charge.\n"
+	  "The supervisor executes itself anew, and keeps its pid and its children.",
+	  run_plain, 30, "target", .render = render_restart },
 	{ "events", "[POD]", "Print the recent transitions of pods, containers and processes.",
 	  "With --follow it outlasts restarts and upgrades of the supervisor, says on\n"
 	  "standard error when events were missed, and prints JSON as one object a line.",
-	  history_run, 5, NULL, render_event },
+	  history_run, 5, NULL, .render = render_event },
 	{ "status", NULL, "Show the API connection, the watches' age and the patch backlog.",
 	  "The exit code is 6 if there is a problem.",
-	  run_status, 5, NULL, render_status },
+	  run_status, 5, NULL, .render = render_status },
 	{ "upgrade", NULL, "Switch to the installed programs, role by role. Pods run on.",
 	  "The command ends when every process has been replaced.",
-	  run_plain, 120, NULL, render_upgrade },
+	  run_plain, 120, NULL, .render = render_upgrade },
 	{ "image ls", NULL, "List the stored images, and the pods that use them.",
 	  "SIZE is that of the download. An image with several tags has a line for each.",
-	  run_image, 30, NULL, image_render_list },
+	  run_image, 30, NULL, .render = image_render_list },
 	{ "image pull", "IMAGE", "Pull an image from its registry, for all pods to use.",
 	  "Progress goes to standard error. Ending the command ends the pull.",
-	  run_image, 3600, "image", image_render_pull },
+	  run_image, 3600, "image", .render = image_render_pull },
 	{ "image import", "FILE", "Store the images of a `docker save` or OCI archive.",
 	  "The archive may be compressed with gzip or zstd. A FILE of - is standard input.\n"
 	  "If any of its images is bad, none is stored. Imported images are never removed\n"
 	  "to free the disk.",
-	  run_image, 3600, NULL, image_render_import },
+	  run_image, 3600, NULL, .render = image_render_import },
 	{ "image rm", "IMAGE", "Remove an image that no pod uses.",
 	  "IMAGE is a name, a digest, or at least 12 of a digest's first digits. If it is\n"
 	  "one of several tags of an image, only that tag goes.",
-	  run_image, 3600, "image", image_render_removal },
+	  run_image, 3600, "image", .render = image_render_removal },
 	{ "graph", NULL, "Print a pod's state machine as a Mermaid diagram.",
 	  "It comes from the table in podvisor-podworker, and needs no supervisor.",
 	  .run = run_graph, .render = graph_render },

@@ -19,6 +19,8 @@ struct verb {
 	int timeout_s;           /* 0 if it asks nobody */
 	const char *operand_key; /* in the command of control.h */
 	void (*render)(struct buf *out, json *result);
+	bool is_raw;        /* its output is a container's */
+	bool takes_command; /* after a "--" */
 };
 
 /* Ends with a row whose name is NULL. */

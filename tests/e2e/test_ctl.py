@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 from demo import kubeconfig, registry, tools
 from demo.wait import wait_for
@@ -13,7 +14,7 @@ from harness.pod import container_status
 from harness.pods import container, until_released
 from harness.relay import Relay
 
-ROLES = ["watcher", "patcher", "nodeworker"]
+ROLES = ["watcher", "patcher", "nodeworker", "gateway"]
 START = ["Registered", "Volumes", "Pulling", "Sandbox", "Initializing", "Running"]
 
 
@@ -80,6 +81,8 @@ def test_ps_tree_and_inspect_agree_with_the_processes(agent, pods):
 
     seen, current = ctl.json("inspect", full_name(pod)), pod.get()
     assert seen["podIPs"] == [current["status"]["podIP"]]
+    assert f"{seen['cgroup']}/" in Path(f"/proc/{main}/cgroup").read_text()
+    assert Path(seen["networkNamespace"]).samefile(f"/proc/{main}/ns/net")
     assert [(c["name"], c["kind"], c["exitCode"]) for c in seen["containers"]] == [
         ("first", "init", 0),
         ("main", "app", None),

@@ -120,7 +120,7 @@ def test_completion_offers_the_commands_and_flags_of_the_help():
     first_words = list(dict.fromkeys(name.split()[0] for name in commands()))
     assert complete("") == complete("help ") == complete("-o json ") == first_words
     assert [f"image {word}" for word in complete("image ")] == commands("image")
-    for name in ("ps", "events", *commands("image")):
+    for name in ("ps", "events", "logs", "exec", *commands("image")):
         flags = flags_in(" ".join(help_section("Flags", *name.split())))
         assert set(complete(f"{name} -")) == {flag for flag in flags if flag.startswith("--")}
 
@@ -134,7 +134,11 @@ def test_completion_offers_the_commands_and_flags_of_the_help():
         ("ps --output=j", ["json"]),
         ("ps ", []),
         ("restart patcher ", []),
-        ("--run-dir /nowhere restart ", ["watcher", "patcher", "nodeworker", "supervisor"]),
+        (
+            "--run-dir /nowhere restart ",
+            ["watcher", "patcher", "nodeworker", "gateway", "supervisor"],
+        ),
+        ("--run-dir /nowhere exec web -- -", []),
     ],
 )
 def test_completion_goes_by_what_was_typed(typed, offered):

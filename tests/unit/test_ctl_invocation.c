@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "supervisor/ctl/invocation.h"
 #include "tests/unit/scratch.h"
@@ -15,7 +16,8 @@ static struct err e;
 static int parse(const char *line)
 {
 	static char *copy;
-	const char *argv[WORDS_MAX] = { "podvisorctl" };
+	static const char *argv[WORDS_MAX] = { "podvisorctl" };
+	memset(argv + 1, 0, sizeof(argv) - sizeof(*argv));
 	str_set(&copy, line);
 	char *rest = *line ? copy : NULL;
 	for (size_t i = 1; rest; i++) {
@@ -89,6 +91,37 @@ TEST(a_command_may_have_two_words)
 	assert_string_equal(call.operand, "image rm");
 }
 
+TEST(all_after_the_dashes_is_the_command_of_exec)
+{
+	assert_succeeds(parse("exec -itc side web -- ls -h -- --tty"), e);
+	assert_string_equal(call.operand, "web");
+	assert_string_equal(call.container, "side");
+	assert_true(call.with_stdin && call.with_tty);
+	static const char *const command[] = { "ls", "-h", "--", "--tty" };
+	for (size_t i = 0; i < COUNT(command); i++)
+		assert_string_equal(call.command[i], command[i]);
+	assert_null(call.command[COUNT(command)]);
+}
+
+TEST(the_flags_of_logs_make_its_query)
+{
+	assert_succeeds(
+		parse("logs -fp web --tail 0 --timestamps --limit-bytes=7 --since-time=1970-01-01T01:00:02+01:00"),
+		e);
+	assert_true(call.query.follow && call.query.previous && call.query.timestamps && call.query.has_tail);
+	assert_int_equal(call.query.tail_lines, 0);
+	assert_int_equal(call.query.limit_bytes, 7);
+	assert_int_equal(call.query.since_ns, 2000000000);
+
+	int64_t before_ns = clock_wall_ns();
+	assert_succeeds(parse("logs web --since=59.5s"), e);
+	assert_in_range(call.query.since_ns + 60000000000, before_ns, clock_wall_ns());
+
+	assert_succeeds(parse("logs web --tail -1 --limit-bytes=0 --since=0s --since-time="), e);
+	assert_false(call.query.has_tail || call.query.limit_bytes || call.query.has_since ||
+		     call.query.follow);
+}
+
 TEST(a_mistake_is_named)
 {
 	static const char *const cases[][2] = {
@@ -104,7 +137,19 @@ TEST(a_mistake_is_named)
 		{ "image ls a", "image ls: \"a\" is one argument too many" },
 		{ "image rm a b c", "image rm: \"b\" is one argument too many" },
 		{ "image rm a --authfile=f", "--authfile is only for image pull" },
-		{ "ps -f", "--follow is only for events" },
+		{ "ps -f", "--follow is only for events and logs" },
+		{ "logs web -t", "--tty is only for exec" },
+		{ "logs web --tail=-2", "--tail: \"-2\" is not a whole number of -1 or more" },
+		{ "logs web --limit-bytes=1k", "--limit-bytes: \"1k\" is not a whole number" },
+		{ "logs web --since=5", "--since: \"5\" is not a duration" },
+		{ "logs web --since-time=noon", "--since-time: \"noon\" is not a time" },
+		{ "logs web --since=1s --since-time=2026-01-01T00:00:00Z", "exclude each other" },
+		{ "logs web -ojson", "has no JSON form" },
+		{ "exec -- ls", "exec: POD is missing" },
+		{ "exec web ls", "the command is missing; it follows \"--\"" },
+		{ "exec web --", "the command is missing" },
+		{ "exec web main -- ls", "exec: \"main\" is one argument too many" },
+		{ "exec web -- ls \xff", "is not UTF-8" },
 		{ "events -f=false", "--follow takes no value" },
 		{ "events --follow=false", "--follow takes no value" },
 		{ "ps -o", "--output needs a value" },
@@ -123,10 +168,11 @@ TEST(a_mistake_is_named)
 
 TEST(any_line_is_refused_with_a_reason_or_can_be_run)
 {
-	static const char *const words[] = { "ps",   "inspect", "events",    "help", "web",       "",
-					     "-",    "--",      "-o",        "-f",   "-o=",       "-fo",
-					     "json", "--=",     "--timeout", "1s",   "--run-dir", "-\xff",
-					     "-=",   "image",   "rm" };
+	static const char *const words[] = { "ps",  "inspect",   "events", "help", "web",
+					     "",    "-",         "--",     "-o",   "-f",
+					     "-o=", "-fo",       "json",   "--=",  "--timeout",
+					     "1s",  "--run-dir", "-\xff",  "-=",   "image",
+					     "rm",  "exec",      "logs",   "-itc", "--tail" };
 	property_rounds(3000) {
 		auto_buf struct buf line = { 0 };
 		for (size_t n = property_below(5); n--;)
@@ -139,6 +185,7 @@ TEST(any_line_is_refused_with_a_reason_or_can_be_run)
 		assert_true(call.verb->run && *call.run_dir);
 		assert_true(!call.verb->operand_key || (call.operand && *call.operand));
 		assert_true(!call.operand || call.verb->operand);
+		assert_true(!call.verb->takes_command || (call.operand && *call.command));
 	}
 }
 
@@ -149,6 +196,8 @@ int main(void)
 		cmocka_unit_test(the_run_directory_is_the_flag_else_the_variable_else_the_default),
 		cmocka_unit_test(help_wins_and_two_dashes_end_the_flags),
 		cmocka_unit_test(a_command_may_have_two_words),
+		cmocka_unit_test(all_after_the_dashes_is_the_command_of_exec),
+		cmocka_unit_test(the_flags_of_logs_make_its_query),
 		cmocka_unit_test(a_mistake_is_named),
 		cmocka_unit_test(any_line_is_refused_with_a_reason_or_can_be_run),
 	};
