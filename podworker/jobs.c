@@ -104,7 +104,12 @@ static int place_order(const struct launch *launch, int64_t attempt, struct err 
 	r = r < 0 ? r : json_save(dirfd, "facts.json", launch->facts, FILE_ATOMIC, e);
 	struct keeper_order order = { .log_path = log_path,
 				      .keep_stdin_open = json_flag(launch->container, "stdin", false),
+				      .stdin_once = json_flag(launch->container, "stdinOnce", false),
+				      .tty = json_flag(launch->container, "tty", false),
 				      .argv = argv };
+	auto_close int pod_dirfd = open(op_run_dir(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (r == 0 && keeper_is_too_old(pod_dirfd, &order))
+		return err_msg(e, -EAGAIN, "tty and stdinOnce must wait for the pod's keeper to be upgraded");
 	return r < 0 ? r : keeper_order_write(dirfd, &order, e);
 }
 

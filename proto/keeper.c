@@ -45,7 +45,9 @@ int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *
 	buf_printf(&text, "%d", KEEPER_VERSION);
 	add_word(&text, "");
 	add_word(&text, order->log_path);
-	add_word(&text, order->keep_stdin_open ? "stdin" : "");
+	if (order->keep_stdin_open)
+		buf_puts(&text, order->stdin_once ? "stdin once" : "stdin");
+	add_word(&text, !order->tty ? "" : order->keep_stdin_open ? " tty" : "tty");
 	for (const char **arg = order->argv; *arg; arg++)
 		add_word(&text, *arg);
 	return file_write(dirfd, "launch", text.data, text.len, 0600, FILE_ATOMIC, e);
@@ -67,7 +69,9 @@ int keeper_order_read(int fd, struct keeper_order *order, struct err *e)
 	if (count < 4 || text_to_int(words[0], &version) < 0 || version != KEEPER_VERSION)
 		return err_msg(e, -EPROTO, "the order is damaged, or not of version %d", KEEPER_VERSION);
 	order->log_path = words[1];
-	order->keep_stdin_open = *words[2];
+	order->keep_stdin_open = strstr(words[2], "stdin");
+	order->stdin_once = strstr(words[2], "once");
+	order->tty = strstr(words[2], "tty");
 	memmove(words, words + 3, (count - 2) * sizeof(*words));
 	return 0;
 }
@@ -225,4 +229,10 @@ int keeper_find(int pod_dirfd)
 	struct flock lock = { .l_type = F_WRLCK };
 	bool is_held = fcntl(pod_dirfd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 	return is_held && lock.l_pid > 0 ? lock.l_pid : 0;
+}
+
+bool keeper_is_too_old(int pod_dirfd, const struct keeper_order *order)
+{
+	return (order->tty || (order->keep_stdin_open && order->stdin_once)) && keeper_find(pod_dirfd) &&
+	       !file_exists(pod_dirfd, KEEPER_ATTACH_SOCKET);
 }

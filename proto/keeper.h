@@ -4,8 +4,12 @@
  * They talk through files, so that either may die at any moment. Each instance
  * of a container has a directory, <pod's run dir>/containers/<id>/:
  *
- *	launch   the order to start it: version, log path, "stdin" or "", then the
- *	         command, each ended by a NUL. The command must leave the container
+ *	launch   the order to start it: version, log path, options, then the
+ *	         command, each ended by a NUL. The options are any of "stdin",
+ *	         "once" and "tty", with spaces between. With "tty", the word
+ *	         KEEPER_CONSOLE_SOCKET stands for the path of a socket, to which the
+ *	         command must send the terminal's master.
+ *	         The command must leave the container
  *	         running as an orphan in a cgroup named <id>, write its pid to "pid",
  *	         and exit with 0.
  *	claimed  the order, renamed by the keeper's child just before it executes the
@@ -20,6 +24,10 @@
  * keeper_ring. One that is not understood means "look again". A keeper greets
  * each caller, and exits when it has no container and no worker.
  *
+ * <pod's run dir>/attach.sock takes one packet from each caller: an instance's
+ * id, a space, and any of the letters i, o and e for the streams that it wants.
+ * ends.h has the answers. A keeper without this socket takes any option for "stdin".
+ *
  * This needs libc alone. `dirfd` is an instance's directory.
  */
 #pragma once
@@ -33,6 +41,7 @@
 #define KEEPER_VERSION 1
 #define KEEPER_SOCKET "keeper.sock"
 #define KEEPER_ATTACH_SOCKET "attach.sock"
+#define KEEPER_CONSOLE_SOCKET "{console socket}"
 #define KEEPER_LISTEN_FD 3
 #define KEEPER_INSTANCES "containers"
 #define KEEPER_ID_LEN 64
@@ -87,6 +96,7 @@ struct keeper_order {
 	bool keep_stdin_open;
 	const char **argv;
 	struct buf storage; /* of one that was read */
+	bool stdin_once, tty;
 };
 
 int keeper_order_write(int dirfd, const struct keeper_order *order, struct err *e);
@@ -129,3 +139,6 @@ int keeper_open_process(const struct keeper_state *state);
  */
 int keeper_announce(int pod_dirfd);
 int keeper_find(int pod_dirfd);
+
+/* Whether a keeper runs that would misread the order. The worker has asked it to upgrade by then. */
+bool keeper_is_too_old(int pod_dirfd, const struct keeper_order *order);

@@ -88,15 +88,23 @@ void bell_adopt(int fd)
 	bell_ring();
 }
 
-static void on_caller(void *unused)
+int bell_accept(int listener_fd)
 {
-	(void)unused;
-	auto_close int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC);
+	auto_close int fd = accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred caller;
 	if (fd >= 0 &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof(caller) }) == 0 &&
 	    (caller.uid == 0 || caller.uid == geteuid()))
-		bell_adopt(TAKE_FD(fd));
+		return TAKE_FD(fd);
+	return -1;
+}
+
+static void on_caller(void *unused)
+{
+	(void)unused;
+	int fd = bell_accept(listener.fd);
+	if (fd >= 0)
+		bell_adopt(fd);
 }
 
 int bell_worker(void)

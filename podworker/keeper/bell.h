@@ -19,6 +19,9 @@ struct bell_handlers {
 /* Take callers. The handlers are kept. */
 void bell_start(const struct bell_handlers *handlers);
 
+/* Accept a caller, if it is root or our own user; else -1. */
+int bell_accept(int listener_fd);
+
 /* Have this connection as the worker's. */
 void bell_adopt(int fd);
 

@@ -28,16 +28,31 @@ static int try_out(const char *program, struct err *e)
 		       said.len ? ": " : "", (int)strcspn(buf_str(&said), "\n"), buf_str(&said));
 }
 
-static void leave_open(int fd, void *list)
+struct luggage {
+	struct buf list, labels;
+};
+
+static void leave_open(int fd, const struct parcel_name *name, void *arg)
 {
+	struct luggage *luggage = arg;
 	fcntl(fd, F_SETFD, 0);
-	buf_printf(list, "%d ", fd);
+	buf_printf(&luggage->list, "%d ", fd);
+	if (name)
+		parcel_label(&luggage->labels, fd, name);
 }
 
-static void close_on_exec(int fd, void *unused)
+static void close_on_exec(int fd, const struct parcel_name *name, void *unused)
 {
+	(void)name;
 	(void)unused;
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+static void each_fd(parcel_fn *visit, void *arg)
+{
+	visit(bell_worker(), NULL, arg);
+	instances_each_fd(visit, arg);
+	audience_each_fd(visit, arg);
 }
 
 int handover_give(const char *program, char **argv, struct err *e)
@@ -45,18 +60,20 @@ int handover_give(const char *program, char **argv, struct err *e)
 	int r = try_out(program, e);
 	if (r < 0)
 		return r;
-	auto_buf struct buf list = { 0 };
+	struct luggage luggage = { 0 };
 	fcntl(KEEPER_LISTEN_FD, F_SETFD, 0);
-	leave_open(bell_worker(), &list);
-	instances_each_fifo(leave_open, &list);
+	each_fd(leave_open, &luggage);
 	CRASH_POINT(NULL, "exec", "keeper", "before");
-	if (setenv(VARIABLE, list.data, true) == 0)
+	if (setenv(VARIABLE, luggage.list.data, true) == 0 &&
+	    setenv(PARCEL_VARIABLE, buf_str(&luggage.labels), true) == 0)
 		execv(program, argv);
 	r = err_set(e, -errno, "execute %s", program);
 	unsetenv(VARIABLE);
-	close_on_exec(KEEPER_LISTEN_FD, NULL);
-	close_on_exec(bell_worker(), NULL);
-	instances_each_fifo(close_on_exec, NULL);
+	unsetenv(PARCEL_VARIABLE);
+	buf_free(&luggage.list);
+	buf_free(&luggage.labels);
+	close_on_exec(KEEPER_LISTEN_FD, NULL, NULL);
+	each_fd(close_on_exec, NULL);
 	return r;
 }
 
@@ -80,9 +97,10 @@ void handover_take(void)
 	/* Adopting the worker opens the FIFOs anew, and may launch a container. */
 	char *list = first;
 	for (int fd; (fd = next_fd(&list)) >= 0;)
-		close_on_exec(fd, NULL);
+		close_on_exec(fd, NULL, NULL);
 	list = second;
 	bell_adopt(next_fd(&list));
+	unsetenv(PARCEL_VARIABLE);
 	bell_ask_for_limits();
 	for (int fd; (fd = next_fd(&list)) >= 0;)
 		close(fd);

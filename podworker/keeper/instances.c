@@ -16,7 +16,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "podworker/keeper/bell.h"
-#include "podworker/keeper/output.h"
 #include "proto/keeper.h"
 
 #define LAUNCH_LIMIT_MS SECONDS(120)
@@ -32,7 +31,7 @@ struct instance {
 	int64_t overdue_ms; /* when to give up on the launcher of an earlier keeper */
 	pid_t launcher;
 	bool is_our_child;
-	struct output output;
+	struct venue venue;
 	struct loop_io process; /* only for a container that is not our child */
 	struct loop_timer timer;
 	LIST_ENTRY(instance) link;
@@ -76,9 +75,16 @@ static void save(void *arg)
 	changed();
 }
 
+static void close_streams(struct instance *in)
+{
+	output_stop(&in->venue.output);
+	inlet_close(&in->venue.inlet);
+	audience_dismiss(&in->venue);
+}
+
 static void end(struct instance *in, enum keeper_stage stage, int code)
 {
-	output_stop(&in->output);
+	close_streams(in);
 	loop_io_close(&in->process);
 	close_if_open(&in->order_fd);
 	in->state.stage = stage;
@@ -94,7 +100,7 @@ static void attend(void *arg);
 static void forget(struct instance *in)
 {
 	loop_timer_stop(&in->timer);
-	output_stop(&in->output);
+	close_streams(in);
 	close_if_open(&in->order_fd);
 	instance_free(in);
 	changed();
@@ -125,6 +131,21 @@ static bool read_pid(struct instance *in)
 	return in->state.pid > 0;
 }
 
+static void read_terminal(struct instance *in)
+{
+	if (in->venue.inlet.terminal >= 0)
+		output_add_terminal(&in->venue.output, in->venue.inlet.terminal);
+}
+
+/* It runs. */
+static void check_terminal(const struct instance *in)
+{
+	if (inlet_lacks_terminal(&in->venue.inlet))
+		bell_warn("TerminalLost",
+			  "Container %s has lost its terminal: it has no input or output until it restarts",
+			  in->id);
+}
+
 static void on_launched(struct instance *in, int code)
 {
 	in->launcher = 0;
@@ -134,6 +155,8 @@ static void on_launched(struct instance *in, int code)
 		return;
 	}
 	close_if_open(&in->order_fd);
+	inlet_launched(&in->venue.inlet);
+	read_terminal(in);
 	if (code != 0 || !read_pid(in)) {
 		end(in, KEEPER_START_FAILED, code);
 		return;
@@ -144,6 +167,7 @@ static void on_launched(struct instance *in, int code)
 			return;
 		}
 	}
+	check_terminal(in);
 	save(in);
 }
 
@@ -194,18 +218,20 @@ static bool claim_in_child(void)
 	return keeper_order_claim(claiming_dirfd) == 0;
 }
 
-static int spawn_launcher(struct instance *in, const struct keeper_order *order, struct err *e)
+static int spawn_launcher(struct instance *in, struct keeper_order *order, struct err *e)
 {
-	auto_close int stdin_fd = order->keep_stdin_open ? keeper_open_fifo(in->dirfd, "stdin", 0) : -1;
+	auto_close int stdin_fd = inlet_prepare(&in->venue.inlet, order, e);
+	if (stdin_fd < 0)
+		return stdin_fd;
 	auto_close int stdout_fd = keeper_open_fifo(in->dirfd, "stdout", 0);
 	auto_close int stderr_fd = keeper_open_fifo(in->dirfd, "stderr", 0);
-	if (stdout_fd < 0 || stderr_fd < 0 || (order->keep_stdin_open && stdin_fd < 0))
+	if (stdout_fd < 0 || stderr_fd < 0)
 		return err_set(e, -errno, "open the container's FIFOs");
 	/* Nothing of our environment, such as NOTIFY_SOCKET or LISTEN_FDS, may steer the runtime. */
 	struct child_plan plan = { .path = order->argv[0],
 				   .argv = order->argv,
 				   .envp = (const char *[]){ "PATH=" CHILD_SYSTEM_PATH, NULL },
-				   .in = stdin_fd < 0 ? 0 : stdin_fd,
+				   .in = stdin_fd,
 				   .out = stdout_fd,
 				   .err = stderr_fd,
 				   .extra = in->order_fd,
@@ -256,6 +282,7 @@ static void take_over(struct instance *in)
 	in->is_our_child = waitid(P_PID, (id_t)in->state.pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 	if (!in->is_our_child)
 		loop_io_start(&in->process, TAKE_FD(pidfd), EPOLLIN, on_foreign_exit, in);
+	check_terminal(in);
 	save(in);
 }
 
@@ -302,20 +329,29 @@ static void take_on(const char *id, int dirfd, int order_fd)
 	struct keeper_order order;
 	struct err e;
 	if (keeper_order_read(order_fd, &order, &e) < 0 ||
-	    output_start(&in->output, dirfd, order.log_path, &e) < 0) {
+	    output_start(&in->venue.output, dirfd, order.log_path, &e) < 0) {
 		log_warn("container %s: %s", id, e.text);
 		in->obstacle = xstrdup(e.text);
 	}
+	inlet_open(&in->venue.inlet, in->id, dirfd, &order);
 	keeper_order_free(&order);
+	read_terminal(in);
+	audience_resume(&in->venue);
 	attend(in);
 }
 
-static bool is_known(const char *id)
+static struct instance *find(const char *id)
 {
-	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
+	for (struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
 		if (text_equal(in->id, id))
-			return true;
-	return false;
+			return in;
+	return NULL;
+}
+
+struct venue *instances_find_venue(const char *id)
+{
+	struct instance *in = find(id);
+	return in && in->state.stage == KEEPER_RUNNING ? &in->venue : NULL;
 }
 
 void instances_scan(void)
@@ -323,7 +359,7 @@ void instances_scan(void)
 	auto_dir DIR *dir = opendir(KEEPER_INSTANCES);
 	for (const char *id; dir && (id = file_next_name(dir));) {
 		auto_close int fd =
-			is_known(id) ? -1 : openat(dirfd(dir), id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+			find(id) ? -1 : openat(dirfd(dir), id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		struct keeper_state state = keeper_state_read(fd);
 		if (state.stage == KEEPER_NO_ORDER || state.stage > KEEPER_RUNNING)
 			continue;
@@ -346,12 +382,15 @@ bool instances_are_settled(void)
 	return true;
 }
 
-void instances_each_fifo(void (*visit)(int fd, void *arg), void *arg)
+void instances_each_fd(parcel_fn *visit, void *arg)
 {
-	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link))
-		for (size_t i = 0; i < COUNT(in->output.streams); i++)
-			if (in->output.streams[i].io.fn)
-				visit(in->output.streams[i].io.fd, arg);
+	for (const struct instance *in = LIST_FIRST(&instances); in; in = LIST_NEXT(in, link)) {
+		const struct output *output = &in->venue.output;
+		for (size_t i = 0; i < COUNT(output->streams); i++)
+			if (output->streams[i].io.fn)
+				visit(output->streams[i].io.fd, NULL, arg);
+		inlet_each_fd(&in->venue.inlet, visit, arg);
+	}
 }
 
 void instances_start(void (*on_change)(void))

@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#include "podworker/keeper/audience.h"
+
 /* Become the parent of orphans. on_change is called after a state file was written. */
 void instances_start(void (*on_change)(void));
 
@@ -18,4 +20,8 @@ bool instances_any(void);
 /* Whether the files hold all that we know: no launch is under way, and no state unsaved. */
 bool instances_are_settled(void);
 
-void instances_each_fifo(void (*visit)(int fd, void *arg), void *arg);
+/* NULL unless that instance runs. */
+struct venue *instances_find_venue(const char *id);
+
+/* The FIFOs, inputs and terminals. */
+void instances_each_fd(parcel_fn *visit, void *arg);

@@ -26,7 +26,7 @@ static struct loop_timer upgrade_timer;
 static void upgrade(void *unused)
 {
 	(void)unused;
-	if (bell_worker() < 0 || !instances_are_settled())
+	if (bell_worker() < 0 || !instances_are_settled() || !audience_is_settled())
 		return;
 	auto_free char *program = TAKE(next_program);
 	struct err e;
@@ -40,13 +40,18 @@ static void on_upgrade(const char *program)
 	loop_timer_in(&upgrade_timer, 0, upgrade, NULL);
 }
 
-static void on_change(void)
+static void on_calm(void)
 {
-	bell_ring();
-	if (bell_worker() < 0 && !instances_any())
+	if (bell_worker() < 0 && !instances_any() && !audience_any())
 		loop_quit(0);
 	if (next_program)
 		loop_timer_in(&upgrade_timer, 0, upgrade, NULL);
+}
+
+static void on_change(void)
+{
+	bell_ring();
+	on_calm();
 }
 
 int main(int argc, char **argv)
@@ -65,8 +70,12 @@ int main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	if (chdir(argv[1]) < 0 || fcntl(KEEPER_LISTEN_FD, F_SETFD, FD_CLOEXEC) < 0)
 		log_fatal("start in %s: %s", argv[1], strerror(errno));
-	keeper_announce(open(".", O_RDONLY | O_CLOEXEC));
+	static const struct audience_handlers audience = { instances_find_venue, on_calm };
+	int dirfd = open(".", O_RDONLY | O_CLOEXEC);
 	struct err e;
+	if (audience_start(dirfd, &audience, &e) < 0) /* first, or we would pass for an old keeper */
+		bell_warn("FailedKeeper", "Nobody can attach to the pod's containers: %s", e.text);
+	keeper_announce(dirfd);
 	if (argc == 4 && shelter_enter(argv[2], &e) < 0)
 		bell_warn("FailedKeeperCgroup", "The pod's keeper may be killed with podvisor's service: %s",
 			  e.text);

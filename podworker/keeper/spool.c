@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "proto/keeper.h"
 
-#define FILL_MAX 65536
 #define PAGE 4096
 #define MARK_MAX 256
 
@@ -94,12 +93,18 @@ ssize_t spool_fill(struct spool *spool, int stream, int fifo)
 	if (!spool->is_marked)
 		return -ENOSPC;
 	CRASH_STEP("splice", keeper_streams[stream]);
-	ssize_t len = splice(fifo, NULL, spool->fds[stream], &(loff_t){ spool->sizes[stream] }, FILL_MAX,
-			     SPLICE_F_NONBLOCK);
+	ssize_t len = splice(fifo, NULL, spool->fds[stream], &(loff_t){ spool->sizes[stream] },
+			     SPOOL_FILL_MAX, SPLICE_F_NONBLOCK);
 	if (len < 0)
 		return -errno;
 	spool->sizes[stream] += len;
 	return len;
+}
+
+size_t spool_latest(const struct spool *spool, int stream, char *data, size_t len)
+{
+	ssize_t got = pread(spool->fds[stream], data, len, spool->sizes[stream] - (int64_t)len);
+	return got > 0 ? (size_t)got : 0;
 }
 
 size_t spool_peek(const struct spool *spool, int stream, char *data, size_t most)

@@ -18,6 +18,7 @@
 
 #define SPOOL_VERSION 1
 #define SPOOL_STREAMS 2
+#define SPOOL_FILL_MAX 65536
 
 struct mark {
 	int64_t logged[SPOOL_STREAMS];
@@ -42,8 +43,11 @@ void spool_open(struct spool *spool, int dirfd);
 /* Once all is logged. On a full disk, this makes room for the exit code. */
 void spool_remove(struct spool *spool);
 
-/* Move up to 64 KiB from the FIFO. Returns how many, or -errno; -EAGAIN if it is empty. */
+/* Move up to SPOOL_FILL_MAX from the FIFO. Returns how many, or -errno; -EAGAIN if it is empty. */
 ssize_t spool_fill(struct spool *spool, int stream, int fifo);
+
+/* Read the `len` bytes that the last fill has moved. Returns how many it got. */
+size_t spool_latest(const struct spool *spool, int stream, char *data, size_t len);
 
 /* Read what is not yet logged. Returns how much, and 0 after an error too. */
 size_t spool_peek(const struct spool *spool, int stream, char *data, size_t most);

@@ -91,10 +91,9 @@ TEST(rings_are_heard_as_they_were_said)
 TEST(an_order_is_claimed_or_withdrawn_but_not_both)
 {
 	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
-	struct keeper_order order = { "/a log",
-				      true,
-				      (const char *[]){ "/bin/run", "", "two words", NULL },
-				      { 0 } },
+	struct keeper_order order = { .log_path = "/a log",
+				      .keep_stdin_open = true,
+				      .argv = (const char *[]){ "/bin/run", "", "two words", NULL } },
 			    read;
 	struct err e;
 	assert_succeeds(keeper_order_write(dir, &order, &e), e);

@@ -32,6 +32,7 @@ static void put_env(const struct launch *launch, const char *home, json *process
 	auto_json json *env = json_new_object();
 	json_put_str(env, "PATH", CHILD_SYSTEM_PATH);
 	json_put_str(env, "HOSTNAME", launch->hostname);
+	json_put_str(env, "TERM", json_flag(launch->container, "tty", false) ? PROCESS_TERM : NULL);
 	json_each(json_at(launch->image, "config.Env"), item) {
 		const char *pair = json_str_or(item, "", ""), *equals = strchr(pair, '=');
 		auto_free char *name = xstrndup(pair, strcspn(pair, "="));
@@ -102,6 +103,7 @@ int process_build(const struct launch *launch, int root, json *process, struct e
 	const char *cwd = json_str_or(launch->container, "workingDir",
 				      json_str_or(launch->image, "config.WorkingDir", "/"));
 	json_put_format(process, "cwd", "%s%s", *cwd == '/' ? "" : "/", cwd);
+	json_put_bool(process, "terminal", json_flag(launch->container, "tty", false));
 	json_put_bool(process, "noNewPrivileges",
 		      !json_flag(launch->container, "securityContext.allowPrivilegeEscalation", true));
 	return 0;

@@ -4,6 +4,7 @@
 
 #include "base/child.h"
 #include "podworker/provider/oci/spec.h"
+#include "proto/keeper.h"
 #include "proto/settings.h"
 
 static void push_option(json *command, const char *option, const char *dir, const char *name)
@@ -47,6 +48,10 @@ static void compose_command(const struct launch *launch)
 	json_push_str(command, "--detach");
 	push_option(command, "--bundle", launch->dir, ".");
 	push_option(command, "--pid-file", launch->dir, "pid");
+	if (json_flag(launch->container, "tty", false)) {
+		json_push_str(command, "--console-socket");
+		json_push_str(command, KEEPER_CONSOLE_SOCKET);
+	}
 	json_push_str(command, launch->id);
 }
 
