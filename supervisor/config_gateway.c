@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "kube/quantity.h"
 
+#define NO_LIMIT (INT64_C(1) << 50) /* what a negative size means to kubelet */
+
 static int parse_tls_version(const struct value_input *in, json **out, struct err *e)
 {
 	static const char *const older[] = { "VersionTLS10", "VersionTLS11", "VersionTLS12", NULL };
@@ -37,9 +39,9 @@ static int parse_authorization(const struct value_input *in, json **out, struct 
 static int parse_size(const struct value_input *in, json **out, struct err *e)
 {
 	int64_t bytes = 0;
-	if (quantity_parse(in->text, &bytes, e) < 0 || bytes <= 0)
+	if (quantity_parse(in->text, &bytes, e) < 0 || !bytes)
 		return err_msg(e, -EINVAL, "\"%.200s\" is not a size such as 10Mi or 512Ki", in->text);
-	*out = json_object_new_int64(bytes);
+	*out = json_object_new_int64(bytes < 0 || bytes > NO_LIMIT ? NO_LIMIT : bytes);
 	return 0;
 }
 

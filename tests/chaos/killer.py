@@ -18,13 +18,14 @@ from .takeover import Death
 EVERYTHING = "all at once"
 # A role is one process, and is backed off if it dies every few seconds. Workers are many.
 WEIGHTS = {
-    "podworker": 58,
+    "podworker": 56,
     "job": 18,
     "keeper": 8,
     "puller": 3,
     "watcher": 3,
     "patcher": 3,
     "nodeworker": 3,
+    "gateway": 2,
     "supervisor": 2,
     EVERYTHING: 2,
 }

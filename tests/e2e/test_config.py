@@ -70,7 +70,8 @@ def test_a_broken_file_stops_start_up_with_its_line(new_agent):
 def test_kubeadms_files_work_and_what_is_not_honoured_is_named_once(api, new_agent):
     spare = new_agent()
     spare.config.write_text(KUBEADM_STYLE, encoding="utf-16", newline="\r\n")
-    spare.start({"max-pods": 22, "container-runtime-endpoint": "unix:///run/hunter2.sock"})
+    runtime = {"container-runtime-endpoint": "unix:///run/hunter2.sock"}
+    spare.start({"max-pods": 22, "port": None, **runtime})
 
     node = api.get(spare.node_path)
     assert node["status"]["capacity"]["pods"] == "22"
@@ -79,7 +80,7 @@ def test_kubeadms_files_work_and_what_is_not_honoured_is_named_once(api, new_age
     assert api.get(spare.lease_path)["spec"]["leaseDurationSeconds"] == 44
 
     log = spare.log()
-    for name in ("--container-runtime-endpoint", "authentication", "staticPodURL"):
+    for name in ("--container-runtime-endpoint", "staticPodURL"):
         assert log.count(name) == 1
-    for unsaid in ("hunter2", "cgroupDriver", "syncFrequency", "maxPods"):
+    for unsaid in ("hunter2", "authentication", "cgroupDriver", "syncFrequency", "maxPods"):
         assert unsaid not in log

@@ -6,7 +6,7 @@ from demo import registry
 from harness.pod import FINAL_PHASES, container_status, state
 from harness.pods import container
 
-LONG_LIVED_ROLES = ("supervisor", "watcher", "patcher", "nodeworker")
+LONG_LIVED_ROLES = ("supervisor", "watcher", "patcher", "nodeworker", "gateway")
 AWKWARD_TEXT = "quote\" back\\slash %s%n tab\t bell\a é \u2028 😀 '; exit 9 #"
 
 

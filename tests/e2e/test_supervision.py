@@ -24,7 +24,7 @@ from harness.pods import container, until_released
 from harness.relay import Relay
 
 HASTY = {"hang-timeout": "3s"}
-ROLES = ["watcher", "patcher", "nodeworker"]
+ROLES = ["watcher", "patcher", "nodeworker", "gateway"]
 NOTES_ITS_END = "trap 'echo stopped >>/shared/ends; exit 3' TERM; echo up; sleep 3600 & wait"
 
 

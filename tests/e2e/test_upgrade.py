@@ -53,8 +53,8 @@ def test_every_process_changes_to_the_new_programs(pods, node, how):
     assert pids(node, "supervisor", "keeper") == lasting
     entries = Ctl(node).json("events")["entries"]
     order = [(e["role"], e["to"]) for e in entries if e["to"] in ("Stopping", "Running")]
-    roles = ("watcher", "patcher", "nodeworker")
-    assert order[:6] == [(role, to) for role in roles for to in ("Stopping", "Running")]
+    roles = ("watcher", "patcher", "nodeworker", "gateway")
+    assert order[:8] == [(role, to) for role in roles for to in ("Stopping", "Running")]
     assert {row["workerRestarts"] for row in Ctl(node).json("ps")} == {0}
 
     pods.release("go")

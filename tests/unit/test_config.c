@@ -68,7 +68,13 @@ TEST(the_defaults_are_kubelets)
 		json_text(saved),
 		"{\"version\":1,\"kubeconfig\":\"/k\",\"static_pod_path\":\"\","
 		"\"node_name\":\"edge-1\",\"node_ips\":[],\"node_labels\":{},"
-		"\"node_taints\":[],\"provider_id\":\"\",\"register_node\":true,\"max_pods\":110,\"port\":10250,"
+		"\"node_taints\":[],\"provider_id\":\"\",\"register_node\":true,\"max_pods\":110,"
+		"\"enable_server\":true,\"enable_debugging\":true,\"address\":\"0.0.0.0\",\"port\":10250,"
+		"\"healthz_address\":\"127.0.0.1\",\"healthz_port\":10248,\"tls_cert_file\":\"\","
+		"\"tls_key_file\":\"\",\"cert_dir\":\"\",\"tls_min_version\":2,\"tls_cipher_suites\":[],"
+		"\"client_ca_file\":\"\",\"anonymous_auth\":false,\"token_webhook\":true,\"always_allow\":false,"
+		"\"token_ttl_ms\":120000,\"allowed_ttl_ms\":300000,\"denied_ttl_ms\":30000,"
+		"\"stream_idle_ms\":14400000,\"log_max_bytes\":10485760,\"log_max_files\":5,"
 		"\"lease_seconds\":40,\"node_report_ms\":300000,\"api_qps\":50,\"api_burst\":100,"
 		"\"watch_silence_ms\":45000,\"restart_cap_ms\":300000,\"cluster_dns\":[],\"cluster_domain\":\"\","
 		"\"resolv_conf\":\"/etc/resolv.conf\",\"root_dir\":\"/var/lib/kubelet\","
@@ -285,6 +291,31 @@ TEST(every_key_of_the_file_is_read)
 	assert_string_equal(logged, "");
 }
 
+TEST(what_is_in_force_reads_back_as_a_file)
+{
+	assert_succeeds(
+		load_file(
+			"authentication: {anonymous: {enabled: true}, webhook: {cacheTTL: 90.5s}}\n"
+			"authorization: {mode: AlwaysAllow, webhook: {cacheAuthorizedTTL: 25ms}}\n"
+			"containerLogMaxSize: 1.5Mi\ntlsMinVersion: VersionTLS13\naddress: '0::1'\n"
+			"logging: {format: json, verbosity: 9}\nregisterWithTaints: [{key: a, effect: NoSchedule}]\n",
+			""),
+		e);
+	auto_json json *before = settings_as_json();
+	auto_json json *view = config_view();
+	assert_string_equal(json_str(view, "authentication.webhook.cacheTTL"), "1m30.5s");
+	assert_string_equal(json_str(view, "streamingConnectionIdleTimeout"), "4h0m0s");
+	assert_string_equal(json_str(view, "containerLogMaxSize"), "1536Ki");
+
+	json_put_str(view, "kind", "KubeletConfiguration");
+	json_put_str(view, "apiVersion", "kubelet.config.k8s.io/v1beta1");
+	scratch_write("view", "%s", json_text(view));
+	assert_succeeds(load("--config=view"), e);
+	auto_json json *after = settings_as_json();
+	assert_string_equal(json_text(after), json_text(before));
+	assert_true(settings.anonymous_auth && settings.always_allow && settings.allowed_ttl_ms == 25);
+}
+
 TEST(flags_win_and_zero_means_unset_where_it_does_to_kubelet)
 {
 	assert_succeeds(
@@ -309,6 +340,12 @@ TEST(bad_keys_are_named_with_their_line)
 		{ "clusterDNS:\n-\n", ":3: clusterDNS has an empty item" },
 		{ "nodeStatusReportFrequency: 30\n",
 		  ":3: nodeStatusReportFrequency: \"30\" is not a duration" },
+		{ "authentication:\n  anonymous: true\n", ":4: authentication.anonymous must be a mapping" },
+		{ "authorization: {mode: webhook}\n", "is not one of Webhook|AlwaysAllow" },
+		{ "containerLogMaxSize: 10MB\n", "\"10MB\" is not a size" },
+		{ "address: localhost\n", "is not an IP address" },
+		{ "tlsMinVersion: '1.3'\n", "is not one of VersionTLS12" },
+		{ "tlsCipherSuites: ['ALL:!aNULL']\n", "is not a name such as TLS_" },
 		{ "crashLoopBackOff: 5s\n", ":3: crashLoopBackOff must be a mapping" },
 		{ "crashLoopBackOff:\n  maxContainerRestartPeriod: 6m\n", "not between 1s and 300s" },
 		{ "registerWithTaints:\n- a:NoSchedule\n", ":4: a taint must be a mapping" },
@@ -345,10 +382,10 @@ TEST(what_is_not_honoured_is_named_once_without_its_value)
 		load_file(
 			"staticPodURLHeader: {hunter2: [hunter2]}\ncgroupDriver: cgroupfs\nfailSwapOn: true\n"
 			"syncFrequency: 0s\nmemorySwap: {}\nmaxpods: 5\nlogging: {vmodule: [x]}\n",
-			"--cert-dir|--port=1|--cert_dir=hunter2|--rotate-certificates|--max-pods=3|"
+			"--lock-file|--port=1|--lock_file=hunter2|--rotate-certificates|--max-pods=3|"
 			"--cgroup-driver|cgroupfs|--fail-swap-on=0"),
 		e);
-	assert_contains(logged, "not honoured, on the command line: --cert-dir, --rotate-certificates\n");
+	assert_contains(logged, "not honoured, on the command line: --lock-file, --rotate-certificates\n");
 	assert_contains(logged,
 			"config.yaml: staticPodURLHeader, failSwapOn, maxpods (did you mean maxPods?), "
 			"logging.vmodule\n");
@@ -441,6 +478,7 @@ int main(void)
 		scratch_test(sockets_must_fit_in_the_run_directory),
 		scratch_test(a_duration_is_the_sum_of_its_parts),
 		scratch_test(every_key_of_the_file_is_read),
+		scratch_test(what_is_in_force_reads_back_as_a_file),
 		scratch_test(flags_win_and_zero_means_unset_where_it_does_to_kubelet),
 		scratch_test(bad_keys_are_named_with_their_line),
 		scratch_test(a_file_must_say_what_it_is),
