@@ -118,7 +118,7 @@ def test_reviews_are_remembered_and_without_one_the_answer_is_no(api, pods, prox
     assert statuses() == statuses() == [200, 403, 401]
     reviews = [proxied.link.seen("POST", kind) for kind in ("tokenreviews", "subjectaccessreviews")]
     assert [len(each) for each in reviews] == [2, 2]
-    assert reviews[1][0].json()["spec"]["extra"]
+    assert reviews[1][0].body["spec"]["extra"]
 
     other_token = new_token(api, pods)
     proxied.link.inject("POST", lambda x: x.answer(500, {}), times=100, path_part="reviews")
