@@ -44,7 +44,7 @@ def test_every_process_changes_to_the_new_programs(pods, node, how):
         kill(node.process("supervisor"), signal.SIGHUP)
         wait_for("the upgrade", lambda: upgrades(node))
     else:
-        assert Ctl(node).json("upgrade")["replaced"] == 3 + 6
+        assert Ctl(node).json("upgrade")["replaced"] == 4 + 6
 
     def all_are_new():
         return all(map(node.programs.is_run_by, (p for p in node.processes() if p.role != "job")))
