@@ -7,10 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/disk.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "kube/amounts.h"
 #include "kube/hugepages.h"
@@ -31,22 +32,15 @@ static char *line_after(const char *path, const char *prefix)
 	return NULL;
 }
 
-static int64_t number_after(const char *path, const char *prefix)
-{
-	auto_free char *rest = line_after(path, prefix);
-	return rest ? strtoll(rest, NULL, 10) : -1;
-}
-
 json *facts_capacity(void)
 {
 	json *capacity = json_new_object();
 	json_put_format(capacity, "cpu", "%ld", sysconf(_SC_NPROCESSORS_ONLN));
-	json_put_format(capacity, "memory", "%lldKi", (long long)number_after("/proc/meminfo", "MemTotal:"));
+	json_put_format(capacity, "memory", "%lldKi", (long long)procfs_memory(PROCFS, "MemTotal:") / 1024);
 	json_put_format(capacity, "pods", "%lld", (long long)settings.max_pods);
-	struct statvfs disk;
-	if (statvfs(settings.state_dir, &disk) == 0)
-		json_put_format(capacity, "ephemeral-storage", "%lluKi",
-				(unsigned long long)disk.f_blocks * disk.f_frsize / 1024);
+	struct disk_usage disk;
+	if (disk_usage_of(settings.state_dir, &disk) == 0)
+		json_put_format(capacity, "ephemeral-storage", "%lldKi", (long long)disk.capacity / 1024);
 	auto_json json *pools = hugepages_pools(HUGEPAGES_DIR);
 	json_each(pools, pool)
 		json_put_format(capacity, json_str(pool, "resource"), "%lld%s",
@@ -68,23 +62,17 @@ json *facts_allocatable(json *capacity)
 struct facts_headroom facts_headroom(void)
 {
 	struct facts_headroom left = { -1, -1, -1, -1 };
-	int64_t kib = number_after("/proc/meminfo", "MemAvailable:");
-	if (kib >= 0)
-		left.memory_bytes = kib * 1024;
+	left.memory_bytes = procfs_memory(PROCFS, "MemAvailable:");
 
-	struct statvfs disk;
-	if (statvfs(settings.state_dir, &disk) == 0 && disk.f_blocks) {
-		left.disk_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
-		left.inodes = disk.f_files ? (int64_t)disk.f_favail : -1;
+	struct disk_usage disk;
+	if (disk_usage_of(settings.state_dir, &disk) == 0 && disk.capacity) {
+		left.disk_bytes = disk.available;
+		left.inodes = disk.inodes ? disk.inodes_free : -1;
 	}
 
-	auto_free char *load = file_first_line("/proc/loadavg");
-	const char *tasks = load ? strchr(load, '/') : NULL;
-	int64_t most = number_after("/proc/sys/kernel/pid_max", "");
-	if (tasks && most > 0) {
-		int64_t used = strtoll(tasks + 1, NULL, 10);
-		left.pids = used < most ? most - used : 0;
-	}
+	struct procfs_tasks tasks = procfs_tasks(PROCFS);
+	if (tasks.count >= 0 && tasks.most > 0)
+		left.pids = tasks.count < tasks.most ? tasks.most - tasks.count : 0;
 	return left;
 }
 

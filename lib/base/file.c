@@ -185,13 +185,23 @@ int file_in_memory(const void *data, size_t len)
 	return TAKE_FD(fd);
 }
 
+static DIR *list_opened(int fd)
+{
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	if (!dir)
+		close_if_open(&fd);
+	return dir;
+}
+
 DIR *file_list(int dirfd, const char *path)
 {
-	auto_close int fd = openat(dirfd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	if (dir)
-		fd = -1;
-	return dir;
+	return list_opened(openat(dirfd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+DIR *file_list_child(int dirfd, const char *name)
+{
+	return list_opened(open_resolving(dirfd, name, O_RDONLY | O_DIRECTORY, 0,
+					  RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS));
 }
 
 const char *file_next_name(DIR *dir)
@@ -226,14 +236,9 @@ static int remove_entry(struct removal *removal, int parent, const char *name, i
 	if (depth > REMOVE_DEPTH)
 		return move_to_top(removal, parent, name);
 
-	auto_close int fd = open_resolving(parent, name, O_RDONLY | O_DIRECTORY, 0,
-					   RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);
-	if (fd < 0)
-		return fd == -EXDEV ? -EBUSY : fd;
-	auto_dir DIR *dir = fdopendir(fd);
+	auto_dir DIR *dir = file_list_child(parent, name);
 	if (!dir)
-		return -errno;
-	fd = -1;
+		return errno == EXDEV ? -EBUSY : -errno;
 
 	int first_error = 0;
 	do {

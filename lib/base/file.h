@@ -56,6 +56,9 @@ int file_in_memory(const void *data, size_t len);
 /* Open a directory for reading, not through a final symlink. NULL with errno on failure. */
 DIR *file_list(int dirfd, const char *path);
 
+/* The same for an entry of a directory that others may change. A mount point fails with EXDEV. */
+DIR *file_list_child(int dirfd, const char *name);
+
 /* The next name in dir, without "." and "..", or NULL. */
 const char *file_next_name(DIR *dir);
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/sha256.h"
+#include "proto/layout.h"
 
 static int check_format(const char *path, struct err *e)
 {
@@ -59,7 +60,7 @@ static int open_parts(struct store *store, struct err *e)
 
 int store_open(struct store *store, const char *state_dir, struct err *e)
 {
-	*store = (struct store){ -1, -1, -1, -1, -1, -1, xasprintf("%s/images", state_dir) };
+	*store = (struct store){ -1, -1, -1, -1, -1, -1, layout_image_store(state_dir) };
 	/* Layers hold setuid programs and devices, which no user of the host may reach. */
 	int r = file_make_dirs(AT_FDCWD, store->path, 0700, e);
 	if (r == 0)

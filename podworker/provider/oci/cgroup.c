@@ -1,19 +1,16 @@
 #include "podworker/provider/oci/cgroup.h"
 
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/text.h"
 #include "operator/operator.h"
-#include "proto/settings.h"
+#include "proto/layout.h"
 
-#define MOUNT "/sys/fs/cgroup"
 #define KILL_PATIENCE_MS SECONDS(10)
 
 static const struct {
@@ -22,9 +19,9 @@ static const struct {
 
 static char *path_in_class(size_t qos, const char *id)
 {
-	return xasprintf("%s/kubepods%s/pod%s%s%s",
-			 text_equal(settings.cgroup_root, "/") ? "" : settings.cgroup_root,
-			 classes[qos].directory, op_uid(), id ? "/" : "", id ? id : "");
+	auto_free char *pods = layout_pods_cgroup();
+	return xasprintf("%s%s/pod%s%s%s", pods, classes[qos].directory, op_uid(), id ? "/" : "",
+			 id ? id : "");
 }
 
 char *cgroup_path(json *pod, const char *id)
@@ -35,16 +32,10 @@ char *cgroup_path(json *pod, const char *id)
 	return path_in_class(qos, id);
 }
 
-bool cgroup_is_v2(void)
-{
-	struct statfs fs;
-	return statfs(MOUNT, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
-}
-
 char *cgroup_dir(json *pod, const char *controller)
 {
 	auto_free char *group = cgroup_path(pod, NULL);
-	return xasprintf(MOUNT "/%s%s", cgroup_is_v2() ? "." : controller, group);
+	return xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : controller, group);
 }
 
 char *cgroup_knob_path(json *pod, struct knob knob)
@@ -65,7 +56,7 @@ bool cgroup_has_knob(json *pod, struct knob knob)
  */
 static void delegate(const char *path, const char *const *controllers)
 {
-	for (const char *end = path + strlen(MOUNT); end; end = strchr(end + 1, '/')) {
+	for (const char *end = path + strlen(CGROUPFS); end; end = strchr(end + 1, '/')) {
 		auto_free char *control = xasprintf("%.*s/cgroup.subtree_control", (int)(end - path), path);
 		struct err e;
 		if (file_poke(control, "+memory", &e) == -EBUSY)
@@ -80,7 +71,7 @@ static void delegate(const char *path, const char *const *controllers)
 
 static int create_in(json *pod, const char *controller, struct err *e)
 {
-	auto_free char *hierarchy = xasprintf(MOUNT "/%s/cgroup.procs", controller);
+	auto_free char *hierarchy = xasprintf(CGROUPFS "/%s/cgroup.procs", controller);
 	auto_free char *dir = cgroup_dir(pod, controller);
 	if (!file_exists(AT_FDCWD, hierarchy))
 		return 0;
@@ -106,8 +97,8 @@ int cgroup_create(json *pod, const char *const *controllers, struct err *e)
 bool cgroup_saw_oom(json *pod, const char *id)
 {
 	auto_free char *group = cgroup_path(pod, id);
-	auto_free char *path = cgroup_is_v2() ? xasprintf(MOUNT "%s/memory.events", group)
-					      : xasprintf(MOUNT "/memory%s/memory.oom_control", group);
+	auto_free char *path = cgroup_is_v2() ? xasprintf(CGROUPFS "%s/memory.events", group)
+					      : xasprintf(CGROUPFS "/memory%s/memory.oom_control", group);
 	auto_buf struct buf counters = { 0 };
 	struct err e;
 	file_read(AT_FDCWD, path, 4096, &counters, &e);
@@ -162,7 +153,7 @@ static int remove_from(const char *hierarchy, const char *id, struct err *e)
 {
 	for (size_t qos = 0; qos < COUNT(classes); qos++) {
 		auto_free char *group = path_in_class(qos, id);
-		auto_free char *path = xasprintf(MOUNT "/%s%s", hierarchy, group);
+		auto_free char *path = xasprintf(CGROUPFS "/%s%s", hierarchy, group);
 		int64_t deadline_ms = clock_ms() + KILL_PATIENCE_MS;
 		struct backoff backoff = { 0 };
 		CRASH_STEP("cgroup-remove", file_exists(AT_FDCWD, path) ? id ? "container" : "pod" : NULL);
@@ -179,7 +170,7 @@ int cgroup_remove(const char *id, struct err *e)
 {
 	if (cgroup_is_v2())
 		return remove_from(".", id, e);
-	auto_dir DIR *dir = opendir(MOUNT);
+	auto_dir DIR *dir = opendir(CGROUPFS);
 	int r = 0;
 	for (const char *hierarchy; r == 0 && dir && (hierarchy = file_next_name(dir));)
 		r = remove_from(hierarchy, id, e);

@@ -7,12 +7,11 @@
  */
 #pragma once
 
+#include "base/cgroupfs.h"
 #include "base/json.h"
 
 /* An instance's cgroup, or with NULL the pod's, from the root of a hierarchy; to free. */
 char *cgroup_path(json *pod, const char *id);
-
-bool cgroup_is_v2(void);
 
 /* Create the pod's cgroup, with as many as the node has of these controllers. The list ends with NULL. */
 int cgroup_create(json *pod, const char *const *controllers, struct err *e);

@@ -6,10 +6,11 @@
 #include "base/mount.h"
 #include "operator/operator.h"
 #include "podworker/paths.h"
+#include "proto/layout.h"
 
 static char *scratch_path(const char *id)
 {
-	return xasprintf("%s/containers/%s", op_state_dir(), id ? id : "");
+	return layout_scratch_dir(op_uid(), id);
 }
 
 char *rootfs_volumes_dir(const char *id)
