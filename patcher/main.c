@@ -62,7 +62,7 @@ static void on_ping(const char *key, json *pong)
 {
 	(void)key;
 	json *own = json_put_object(pong, "patcher");
-	targets_describe(own);
+	targets_describe(own, json_put_object(pong, "metrics"));
 	json_put_age(own, "leaseAgeSeconds", lease_renewed_ms());
 }
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/histogram.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -38,6 +39,8 @@ struct target {
 	enum { DELETION_NONE, DELETION_WANTED, DELETION_DONE } deletion;
 	bool gone;
 	int64_t waiting_since_ms; /* 0 while nothing is to be written */
+	int64_t unsent_ms,
+		sent_ms; /* of the oldest change that no patch has carried, and that one has; or 0 */
 
 	struct sending sending;
 	bool sent_delete;
@@ -49,6 +52,8 @@ struct target {
 };
 
 static struct map targets; /* by UID */
+static struct histogram patches;
+static int64_t patch_failures;
 
 static void target_free(void *arg)
 {
@@ -112,6 +117,10 @@ static void settle(struct target *t)
 		t->waiting_since_ms = needs_request(t) ? clock_ms() : 0;
 	if (t->sending.state == SENDING_IN_FLIGHT)
 		return;
+	if (!t->ledger.owed)
+		t->unsent_ms = t->sent_ms = 0;
+	else if (!t->unsent_ms && !t->sent_ms) /* a repair */
+		t->unsent_ms = clock_ms();
 	if (!needs_request(t))
 		sender_cancel(&t->sending);
 	else if (t->sending.state == SENDING_IDLE)
@@ -209,6 +218,8 @@ static void compose(void *arg, struct outgoing *out)
 		return;
 	}
 	loop_timer_stop(&t->feed_lag);
+	t->sent_ms = t->sent_ms ? t->sent_ms : t->unsent_ms;
+	t->unsent_ms = 0;
 	*out = (struct outgoing){ "PATCH", STRATEGIC_MERGE_PATCH, xasprintf("%s/status", t->path),
 				  ledger_patch(&t->ledger, t->uid) };
 }
@@ -239,6 +250,7 @@ static void on_success(struct target *t, const struct rest_reply *reply)
 	struct err e;
 	auto_json json *object = json_parse(reply->body, reply->len, &e);
 	ledger_confirm(&t->ledger, object);
+	histogram_add(&patches, clock_ms() - TAKE_LEAVING(t->sent_ms, 0));
 	t->invalid_count = 0;
 }
 
@@ -272,6 +284,7 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 	struct target *t = arg;
 	log_debug("%s %s: %s", t->sent_delete ? "DELETE" : "PATCH", t->path,
 		  reply->error ? reply->error : "done");
+	patch_failures += reply->error && !t->sent_delete && !t->gone && !means_gone(t, reply);
 	if (!reply->error)
 		on_success(t, reply);
 	else if (t->gone || means_gone(t, reply))
@@ -308,6 +321,7 @@ static void want_status(struct target *t, json *status)
 {
 	if (!ledger_state(&t->ledger, status))
 		return;
+	t->unsent_ms = t->unsent_ms ? t->unsent_ms : clock_ms();
 	t->refusals = (struct backoff){ 0 };
 	t->invalid_count = 0;
 	hurry(t);
@@ -398,7 +412,7 @@ void targets_on_down(const struct peer *peer)
 	}
 }
 
-void targets_describe(json *out)
+void targets_describe(json *out, json *metrics)
 {
 	int64_t backlog = 0, oldest_ms = 0;
 	map_each(&targets, const struct target, t) {
@@ -408,4 +422,7 @@ void targets_describe(json *out)
 	}
 	json_put_int(out, "backlog", backlog);
 	json_put_age(out, "oldestSeconds", oldest_ms);
+	json_put_int(metrics, "patchBacklog", backlog);
+	json_put_int(metrics, "patchFailures", patch_failures);
+	json_put(metrics, "patches", histogram_describe(&patches));
 }

@@ -19,5 +19,8 @@ void targets_keep(const char *uid, const char *path, const char *query, json *st
 /* Nothing more is said to this peer. What it stated still holds. */
 void targets_on_down(const struct peer *peer);
 
-/* Add "backlog", the number of objects with a write to come, and "oldestSeconds". */
-void targets_describe(json *out);
+/*
+ * Add "backlog", the number of objects with a write to come, and "oldestSeconds"; and our part of
+ * "metrics" in proto/control.h. A patch is timed from the oldest change in it until it is accepted.
+ */
+void targets_describe(json *out, json *metrics);

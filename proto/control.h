@@ -38,6 +38,10 @@
  *	                 {sightings: [Sighting], next}: some pods, in the order of their UIDs. Unless
  *	                 next is null, pass it as `after` for more.
  *	config           what is in force of a KubeletConfiguration
+ *	metrics          {pods: {STATE: count}, podStarts: Histogram, workerRestarts,
+ *	                  roles: [{role, restarts, answers}], watches, watchResyncs, watchFailures,
+ *	                  patches: Histogram, patchFailures, patchBacklog}; see base/histogram.h.
+ *	                 The last six are missing if their role does not answer within a second.
  *
  *	Process  {role, pid, state, restarts, crashLooping, memoryBytes, lastDeath: {time, pid, reason}}
  *	         state is Starting, Running, Unresponsive, Stopping, BackOff or Exited.
@@ -56,6 +60,9 @@
  *	         kind is "pod", "container" or "process".
  */
 #pragma once
+
+/* The reason of an object's first transition, unless it has been on this node before. */
+#define CONTROL_NEW "new on this node"
 
 #define CONTROL_NOT_FOUND "notFound" /* no such pod or role */
 #define CONTROL_INVALID "invalid"    /* an unknown command, or a name that several pods have */

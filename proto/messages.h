@@ -75,7 +75,7 @@ enum role {
 	X(IMAGE,        R(NODEWORKER), R(WORKER),     FACT) \
 	/* Key: for a role, the query of the objects that have workers. Empty. Silence means a hang. */ \
 	X(PING,         R(SUPERVISOR), R_CHILD,       FACT) \
-	/* Key: empty. {apiError?, watch?, patcher?, gateway?}: the role's part of "status" in control.h. */ \
+	/* Key: empty. {apiError?, watch?, patcher?, gateway?, metrics?}: its part of control.h's results. */ \
 	X(PONG,         R_CHILD,       R(SUPERVISOR), FACT) \
 	/* Key: as MANIFEST. Empty. No list has come, so go on from the manifest on disk. */ \
 	X(OFFLINE,      R(SUPERVISOR), R(WORKER),     FACT) \

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proto/control.h"
 #include "supervisor/config.h"
+#include "supervisor/measures.h"
 #include "supervisor/roles.h"
 #include "supervisor/sightings.h"
 #include "supervisor/stop.h"
@@ -116,18 +117,30 @@ static void on_patience_end(void *unused)
 	commands_wake();
 }
 
-static int run_status(struct call *call, json **result, struct err *e)
+static bool waits_for_roles(struct call *call)
 {
-	(void)e;
 	if (!call->has_begun) {
 		roles_ask();
 		loop_timer_in(&call->patience, STATUS_PATIENCE_MS, on_patience_end, NULL);
 	}
 	for (size_t i = 0; i < ROLES_COUNT; i++)
 		if (!roles[i].pong && loop_timer_running(&call->patience))
-			return -EAGAIN;
-	*result = view_status();
-	return 0;
+			return true;
+	return false;
+}
+
+static int run_status(struct call *call, json **result, struct err *e)
+{
+	(void)e;
+	*result = waits_for_roles(call) ? NULL : view_status();
+	return *result ? 0 : -EAGAIN;
+}
+
+static int run_metrics(struct call *call, json **result, struct err *e)
+{
+	(void)e;
+	*result = waits_for_roles(call) ? NULL : measures_describe();
+	return *result ? 0 : -EAGAIN;
 }
 
 static int run_upgrade(struct call *call, json **result, struct err *e)
@@ -155,7 +168,8 @@ static int begin_restart(struct call *call, const char *target, struct slot *rol
 	struct slot *slot = role ? role : &w->slot;
 	log_about(role ? NULL : w->journal.label, LEVEL_INFO, "%s: " RESTART_REASON, slot->role);
 	call->previous_pid = slot->child.pid;
-	slot->restarts += slot->child.pid && !slot->asked;
+	if (slot->child.pid && !slot->asked)
+		slot_count_restart(slot);
 	if (role) {
 		slot_replace(role, RESTART_REASON);
 	} else {
@@ -195,10 +209,10 @@ static int run(struct call *call, json **result, struct err *e)
 	static const struct {
 		const char *name;
 		int (*run)(struct call *call, json **result, struct err *e);
-	} table[] = { { "ps", run_ps },           { "tree", run_tree },     { "inspect", run_inspect },
-		      { "restart", run_restart }, { "events", run_events }, { "status", run_status },
-		      { "upgrade", run_upgrade }, { "sight", run_sight },   { "sight-all", run_sight_all },
-		      { "config", run_config } };
+	} table[] = { { "ps", run_ps },           { "tree", run_tree },      { "inspect", run_inspect },
+		      { "restart", run_restart }, { "events", run_events },  { "status", run_status },
+		      { "upgrade", run_upgrade }, { "sight", run_sight },    { "sight-all", run_sight_all },
+		      { "config", run_config },   { "metrics", run_metrics } };
 	const char *name = json_str_or(call->request, "command", "");
 	for (size_t i = 0; i < COUNT(table); i++)
 		if (text_equal(name, table[i].name))

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "proto/control.h"
 #include "proto/settings.h"
 
 #define REASON_MAX 1024
@@ -69,6 +70,7 @@ void journal_open(struct journal *journal, const char *uid, json *metadata)
 {
 	if (!journal->uid) {
 		journal->uid = xstrdup(uid);
+		journal->opened_ms = clock_ms();
 		auto_json json *lines = read_lines(journal);
 		take_state(journal, state_line(lines));
 	}
@@ -163,6 +165,7 @@ void journal_transition(struct journal *journal, json *transition)
 	const char *container = json_str(transition, "container"), *to = json_str(transition, "to");
 	if (!to || (!container && text_equal(to, journal->state)))
 		return;
+	journal->is_starting |= !journal->state && json_str_is(transition, "reason", CONTROL_NEW);
 	add(journal, (struct entry){ .kind = container ? "container" : "pod",
 				     .container = container,
 				     .from = container ? json_str(transition, "from") : journal->state,

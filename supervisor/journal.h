@@ -14,12 +14,13 @@
 #define JOURNAL_RECENT 1024
 #define JOURNAL_FILE_MAX (32 << 10) /* then the older half goes */
 
-/* One pod's journal. Only this module writes to it. */
+/* One pod's journal. Others only read it. */
 struct journal {
 	char *uid, *namespace, *name; /* the last two may be NULL */
 	char *label;                  /* "namespace/name", fit to be printed */
 	char *state, *since;          /* NULL until the first entry of kind "pod" */
-	int64_t since_ms;
+	int64_t since_ms, opened_ms;
+	bool is_starting; /* it came to this node since then; measures.h clears this */
 };
 
 /* on_entry is called after each entry. */

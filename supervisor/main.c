@@ -12,6 +12,7 @@
 #include "supervisor/commands.h"
 #include "supervisor/config.h"
 #include "supervisor/host.h"
+#include "supervisor/measures.h"
 #include "supervisor/notify.h"
 #include "supervisor/pods.h"
 #include "supervisor/reaper.h"
@@ -36,10 +37,12 @@ static void on_message(struct peer *peer, const struct msg *m)
 	if (!slot)
 		return;
 	slot_heard(slot);
-	if (peer_role(peer) == ROLE_WORKER)
+	if (peer_role(peer) == ROLE_WORKER) {
+		measures_on_message(slot->journal, m);
 		workers_on_message(slot, m);
-	else
+	} else {
 		roles_on_message(slot, m);
+	}
 }
 
 static void on_down(struct peer *peer)

@@ -22,6 +22,7 @@ static const char *const state_names[SLOT_STATE_COUNT] = {
 };
 
 static LIST_HEAD(, slot) slots;
+static int64_t worker_restarts;
 
 static void enter(struct slot *slot, enum slot_state state, const char *reason)
 {
@@ -81,10 +82,21 @@ struct slot *slot_of(const struct peer *peer)
 static void on_ended(void *arg);
 static void spawn(struct slot *slot, const char *reason);
 
+void slot_count_restart(struct slot *slot)
+{
+	slot->restarts++;
+	worker_restarts += slot->journal != NULL;
+}
+
+int64_t slots_worker_restarts(void)
+{
+	return worker_restarts;
+}
+
 static void on_backoff_end(void *arg)
 {
 	struct slot *slot = arg;
-	slot->restarts++;
+	slot_count_restart(slot);
 	spawn(slot, "its predecessor died");
 }
 
@@ -194,7 +206,8 @@ void slot_start(struct slot *slot, const char *reason)
 {
 	slot->is_wanted = true;
 	slot->backoff = (struct backoff){ 0 };
-	slot->restarts += slot->state == SLOT_BACKOFF;
+	if (slot->state == SLOT_BACKOFF)
+		slot_count_restart(slot);
 	if (!slot->child.pid)
 		spawn(slot, reason);
 }

@@ -92,6 +92,11 @@ void slot_ping(const struct slot *slot);
 /* Ping the roles, or the workers. The third call that finds a child silent kills it. */
 void slots_check(bool of_roles);
 
+/* For a restart that slot_replace() is about to make; those after a death count by themselves. */
+void slot_count_restart(struct slot *slot);
+/* Of all workers since the supervisor's last exec, also of those that have gone. */
+int64_t slots_worker_restarts(void);
+
 bool slot_is_crash_looping(const struct slot *slot);
 
 /* The Process of proto/control.h, as a new object. It is also what slot_inherit() takes. */

@@ -94,6 +94,14 @@ json *view_inspect(const struct worker *w)
 	return pod;
 }
 
+json *view_pods_by_state(void)
+{
+	json *by_state = json_new_object();
+	map_each(workers_all(), const struct worker, w)
+		json_put_int(by_state, state_of(w), json_int(json_key(by_state, state_of(w)), "", 0) + 1);
+	return by_state;
+}
+
 /* The status. */
 
 static PRINTF(2, 3) void add_problem(json *problems, const char *format, ...)
@@ -148,12 +156,10 @@ static void put_processes(json *status, json *problems)
 				    ailment_of(&r->slot) ? ailment_of(&r->slot) : "does not answer");
 	json *pods = json_put_object(status, "pods");
 	json_put_int(pods, "total", (int64_t)map_count(workers_all()));
-	json *by_state = json_put_object(pods, "byState");
-	map_each(workers_all(), const struct worker, w) {
-		json_put_int(by_state, state_of(w), json_int(json_key(by_state, state_of(w)), "", 0) + 1);
+	json_put(pods, "byState", view_pods_by_state());
+	map_each(workers_all(), const struct worker, w)
 		if (ailment_of(&w->slot))
 			add_problem(problems, "the worker of %s %s", w->journal.label, ailment_of(&w->slot));
-	}
 	json_put(status, "roles", roles_describe());
 }
 

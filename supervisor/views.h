@@ -11,3 +11,6 @@ json *view_inspect(const struct worker *w);
 
 /* With what the roles have answered since roles_ask(). */
 json *view_status(void);
+
+/* {STATE: count}, of the states that some pod is in. */
+json *view_pods_by_state(void);

@@ -18,6 +18,8 @@
 #define WATCH_HEALTHY_MS SECONDS(1)
 #define QUIET_FAILURES 5 /* a 403 for a pod that was just bound has passed by then */
 
+struct reflector_counts reflector_counts;
+
 static void attempt(void *arg);
 
 static void end_call(struct reflector *r)
@@ -39,6 +41,7 @@ static void complain(struct reflector *r, const struct rest_reply *reply)
 static void fail(struct reflector *r, const struct rest_reply *reply)
 {
 	end_call(r);
+	reflector_counts.failures++;
 	objects_list_abandon(r->objects);
 	r->forbidden = reply->code == 403;
 	loop_timer_in(&r->retry, rest_retry_ms(&r->backoff, reply), attempt, r);
@@ -211,6 +214,7 @@ static void on_page_data(void *arg, const char *data, size_t len)
 
 static void finish_list(struct reflector *r, json *envelope, const char *version)
 {
+	reflector_counts.resyncs += r->heard_ms != 0;
 	str_set(&r->version, version);
 	r->heard_ms = clock_ms();
 	r->just_listed = true;

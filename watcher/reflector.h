@@ -33,6 +33,11 @@ struct reflector {
 	int64_t next_complaint_ms;
 };
 
+/* Of all reflectors so far. A resync is a complete list other than a reflector's first. */
+extern struct reflector_counts {
+	int64_t resyncs, failures;
+} reflector_counts;
+
 void reflector_start(struct reflector *r);
 
 /* There is reason to think that access was granted: if it waits after a 403, try again now. */

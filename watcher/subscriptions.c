@@ -190,6 +190,10 @@ void subscriptions_describe(const char *query, json *pong)
 	json_put_int(watch, "failing", failing);
 	json_put_bool(watch, "synced", asked && asked->listed && !reflector_is_failing(&asked->reflector));
 	json_put_age(watch, "ageSeconds", asked ? asked->reflector.heard_ms : 0);
+	json *metrics = json_put_object(pong, "metrics");
+	json_put_int(metrics, "watches", (int64_t)map_count(&topics));
+	json_put_int(metrics, "watchResyncs", reflector_counts.resyncs);
+	json_put_int(metrics, "watchFailures", reflector_counts.failures);
 }
 
 const struct ipc_handlers subscriptions_handlers = { .up = on_up, .message = on_message, .down = on_down };

@@ -12,6 +12,7 @@
 #include "operator/home.h"
 #include "operator/machine.h"
 #include "operator/object.h"
+#include "proto/control.h"
 #include "proto/ipc.h"
 #include "proto/role.h"
 #include "proto/writes.h"
@@ -217,7 +218,7 @@ static bool create(void)
 		if (!op_is_deleting()) /* the patcher may be a new one, which must know what to defend */
 			publish(TAKE(status));
 	} else if (!op.resuming && !op_is_deleting()) {
-		account_state(op.machine.def->states[op.machine.def->initial].name, "new on this node");
+		account_state(op.machine.def->states[op.machine.def->initial].name, CONTROL_NEW);
 	}
 	return true;
 }
