@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gateway/ask.h"
+#include "gateway/pages.h"
 #include "gateway/route.h"
 
 #define JSON_TYPE "application/json"
@@ -47,58 +48,39 @@ static void serve_config(struct visit *v)
 /* /pods goes out a page at a time. */
 
 struct listing {
-	struct visit *visit;
-	char *after;
+	struct pages pages;
 	bool has_begun, has_items;
 };
 
 static void listing_free(void *arg)
 {
 	struct listing *listing = arg;
-	free(listing->after);
+	free(listing->pages.after);
 	free(listing);
 }
 
-static void ask_for_page(void *arg);
-
-static void on_page(struct visit *v, json *page, void *arg)
+static void on_page(struct pages *pages, json *sightings)
 {
-	struct listing *listing = arg;
+	struct listing *listing = (struct listing *)pages;
 	auto_buf struct buf text = { 0 };
-	visit_on_gone(v, listing_free, listing);
 	if (!TAKE_LEAVING(listing->has_begun, true)) {
-		visit_begin(v, JSON_TYPE, ask_for_page);
+		visit_begin(pages->visit, JSON_TYPE, pages_next);
 		buf_puts(&text, "{\"kind\":\"PodList\",\"apiVersion\":\"v1\",\"metadata\":{},\"items\":[");
 	}
-	json_each(json_key(page, "sightings"), sighting)
+	json_each(sightings, sighting)
 		if (json_str(sighting, "pod.metadata.name"))
 			buf_printf(&text, "%s%s", TAKE_LEAVING(listing->has_items, true) ? "," : "",
 				   json_text(json_key(sighting, "pod")));
-	str_set(&listing->after, json_str(page, "next"));
-	if (!listing->after)
+	if (!pages->after)
 		buf_puts(&text, "]}\n");
-	visit_write(v, text.data, text.len);
-	if (!listing->after) {
-		visit_end(v);
-		listing_free(listing);
-	} else if (visit_has_room(v)) {
-		ask_for_page(listing);
-	}
-}
-
-static void ask_for_page(void *arg)
-{
-	struct listing *listing = arg;
-	json *body = command("sight-all");
-	json_put_str(body, "after", listing->after);
-	ask(listing->visit, body, on_page, listing_free, listing);
+	pages_write(pages, &text);
 }
 
 static void serve_pods(struct visit *v)
 {
 	struct listing *listing = xcalloc(1, sizeof(*listing));
-	listing->visit = v;
-	ask_for_page(listing);
+	listing->pages = (struct pages){ .visit = v, .on_page = on_page, .release = listing_free };
+	pages_next(listing);
 }
 
 const struct route node_routes[] = {
