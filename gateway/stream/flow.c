@@ -73,7 +73,8 @@ static void on_writable(void *arg)
 static void on_stall(void *arg)
 {
 	struct inflow *f = arg;
-	f->stalled_s++;
+	/* While the caller does not read, the pod may be waiting for it. */
+	f->stalled_s = mux_has_room(f->mux) ? f->stalled_s + 1 : 0;
 	loop_timer_in(&f->stall, SECONDS(1), on_stall, f);
 	if (f->is_started)
 		on_writable(f);
