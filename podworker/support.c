@@ -22,8 +22,8 @@ static const struct rules pod_rules = {
 static const struct rules container_rules = {
 	.honoured =
 		" name image imagePullPolicy command args workingDir env envFrom ports resources volumeMounts"
-		" securityContext terminationMessagePath terminationMessagePolicy stdin resizePolicy"
-		" startupProbe livenessProbe readinessProbe lifecycle ",
+		" securityContext terminationMessagePath terminationMessagePolicy stdin stdinOnce tty"
+		" resizePolicy startupProbe livenessProbe readinessProbe lifecycle ",
 	.ignorable = " * ",
 	.refused = " volumeDevices ",
 };

@@ -9,8 +9,10 @@ from harness.pods import IDLE, container
 
 
 def test_field_that_is_ignored_is_named_and_the_pod_runs(pods):
-    pod = pods.create("web", container(tty=True))
-    event = pod.wait_event("UnsupportedField", "spec.containers{main}.tty")
+    pod = pods.create("web", container(resources={"limits": {"ephemeral-storage": "1Mi"}}))
+    event = pod.wait_event(
+        "UnsupportedField", "spec.containers{main}.resources.limits.ephemeral-storage"
+    )
     assert event["type"] == "Warning"
     pod.wait_ready()
 

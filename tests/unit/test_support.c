@@ -50,7 +50,7 @@ TEST(an_ephemeral_container_answers_for_its_own_fields)
 {
 	static const char *const cases[][3] = {
 		/* its fields, ignored, refused */
-		{ "'name':'e','targetContainerName':'c','stdin':true", "", "" },
+		{ "'name':'e','targetContainerName':'c','stdin':true,'stdinOnce':true,'tty':true", "", "" },
 		{ "'name':'e','novel':1", "spec.ephemeralContainers{e}.novel", "" },
 		{ "'name':'e','securityContext':{'procMount':'Unmasked'}", "",
 		  "spec.ephemeralContainers{e}.securityContext.procMount" },
