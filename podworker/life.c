@@ -62,7 +62,6 @@ void life_init(struct life *life, json *pod, int64_t restart_cap_ms)
 		c->has_startup_probe = json_key(spec, "startupProbe");
 		c->has_readiness_probe = json_key(spec, "readinessProbe");
 	}
-	life_follow(life, pod);
 }
 
 struct container *life_at(const struct life *life, size_t index)
@@ -94,6 +93,8 @@ struct container *life_add_ephemeral(struct life *life, const char *name)
 
 void life_follow(struct life *life, json *pod)
 {
+	if (phase_is_final(life->phase))
+		return;
 	json_each(json_at(pod, "spec.ephemeralContainers"), spec)
 		life_add_ephemeral(life, json_str_or(spec, "name", ""));
 }
@@ -204,8 +205,10 @@ bool life_may_launch(const struct life *life, const struct container *c)
 }
 
 /* Draw the consequences of a change to one container. */
-static void advance(struct life *life)
+static void advance(struct life *life, const struct container *changed)
 {
+	if (changed->kind == CONTAINER_EPHEMERAL)
+		return;
 	for (; !life_is_initialized(life); life->inits_passed++) {
 		const struct container *c = &life->containers[life->inits_passed];
 		if (c->kind == CONTAINER_SIDECAR ? !life_has_started(c) : !succeeded(c))
@@ -252,19 +255,19 @@ void life_started(struct life *life, struct container *c, json *facts, int64_t s
 	c->started_ms = started_ms;
 	c->restart_wait_ms = 0;
 	if (started_s) /* a failed start lets nobody pass */
-		advance(life);
+		advance(life, c);
 }
 
 void life_post_start_passed(struct life *life, struct container *c)
 {
 	c->awaits_post_start = false;
-	advance(life);
+	advance(life, c);
 }
 
 void life_startup_passed(struct life *life, struct container *c)
 {
 	c->awaits_startup = false;
-	advance(life);
+	advance(life, c);
 }
 
 bool life_runs_once(const struct life *life, const struct container *c)
@@ -303,7 +306,7 @@ void life_exited(struct life *life, struct container *c, json *terminated, int64
 	if (!again || c->restart_wait_ms) /* a failed postStart hook has been shown long enough */
 		life_obstructed(c, NULL, NULL);
 	enter(c, again ? CONTAINER_WAITING : CONTAINER_TERMINATED);
-	advance(life);
+	advance(life, c);
 }
 
 json *life_unknown_end(const struct container *c, const char *message)
@@ -338,8 +341,7 @@ void life_sandbox_lost(struct life *life, int64_t now_ms)
 		c->backoff = (struct backoff){ 0 };
 		c->restart_at_ms = c->restart_wait_ms = 0;
 		if (c->kind == CONTAINER_EPHEMERAL)
-			give_up_waiting(
-				c); /* kubelet may have left a status in which one that has run waits */
+			give_up_waiting(c); /* in a status, one that failed to start waits */
 		else
 			any_started |= c->starts > 0;
 	}

@@ -89,14 +89,14 @@ extern const struct container_names container_names[CONTAINER_KIND_COUNT];
 extern const char *const container_state_names[CONTAINER_STATE_COUNT];
 extern const char *const phase_names[PHASE_COUNT];
 
-/* A pod that has not started. */
+/* A pod that has not started, without its ephemeral containers. */
 void life_init(struct life *life, json *pod, int64_t restart_cap_ms);
 void life_free(struct life *life);
 
 /* The ephemeral container of that name, added if it is new. NULL if one of another kind has the name. */
 struct container *life_add_ephemeral(struct life *life, const char *name);
 
-/* Add those of the pod's ephemeral containers that are new. */
+/* Add those of the pod's ephemeral containers that are new, unless it has finished. */
 void life_follow(struct life *life, json *pod);
 
 /* These take in every kind, the ephemeral ones last. NULL if there is no such container. */

@@ -173,6 +173,8 @@ void record_recover(struct life *life, json *status)
 		json_share(transition, "status", json_key(condition, "status"));
 		json_share(transition, "lastTransitionTime", json_key(condition, "lastTransitionTime"));
 	}
+	json_each(json_key(status, "ephemeralContainerStatuses"), known)
+		life_add_ephemeral(life, json_str_or(known, "name", ""));
 	life_each(life, c)
 	{
 		json *list = json_key(status, container_names[c->kind].statuses);

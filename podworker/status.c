@@ -38,6 +38,10 @@ json *status_waiting(const struct life *life, const struct container *c, json *p
 /* One that restarts at once shows its end meanwhile, unless the server would then refuse to see it run. */
 static bool shows_its_end(const struct life *life, const struct container *c)
 {
+	/* As from kubelet. kubectl debug prints why a container waits, but not why it has ended. */
+	if (c->kind == CONTAINER_EPHEMERAL && json_str_is(c->ended, "reason", "StartError") &&
+	    life->policy != RESTART_NEVER)
+		return false;
 	if (c->state == CONTAINER_TERMINATED || c->state == CONTAINER_RUNNING)
 		return c->state == CONTAINER_TERMINATED;
 	return c->ended && !c->obstacle && !c->restart_wait_ms &&
@@ -65,7 +69,7 @@ static void put_states(json *status, const struct life *life, const struct conta
 		json_share(state, "terminated", c->ended);
 	else if (c->state == CONTAINER_RUNNING && !c->awaits_post_start)
 		json_put_time(json_put_object(state, "running"), "startedAt", c->started_s);
-	else if (phase_is_final(life->phase) && (was_initialized(life) || c->kind == CONTAINER_EPHEMERAL))
+	else if (phase_is_final(life->phase) && was_initialized(life) && c->kind != CONTAINER_EPHEMERAL)
 		json_put(state, "terminated",
 			 life_unknown_end(c, "The pod ended before this container started"));
 	else

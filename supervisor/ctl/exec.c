@@ -91,7 +91,7 @@ static bool move_input(void)
 {
 	if (self.in.done == self.in.len) {
 		ssize_t len = TEMP_FAILURE_RETRY(read(STDIN_FILENO, self.in.data, sizeof(self.in.data)));
-		/* The command must not take a part of its input for the whole. EIO is a terminal's hang-up.
+		/* It is no success if the command gets only a part. EIO is a terminal's hang-up.
 		 */
 		if (len < 0 && errno != EAGAIN && !(errno == EIO && self.in.can_poll))
 			output_fail(OUTCOME_FAILED, "read the input: %m");

@@ -6,6 +6,7 @@ import os
 from demo import registry
 from demo.api import condition
 from demo.wait import wait_for
+from harness.consoles import on_a_terminal
 from harness.ctl import Ctl
 from harness.disturb import assert_undisturbed, replace, wait_for_a_status
 from harness.pod import container_status, state
@@ -64,7 +65,8 @@ def test_each_runs_once_or_waits_alone_and_the_pod_notices_nothing(api, pods, ag
     assert pod.log("tool") == f"{pod.namespace} 12 web data 1\n"
     started = pod.wait_event("Started", "tool")
     assert started["involvedObject"]["fieldPath"] == "spec.ephemeralContainers{tool}"
-    assert wait_state(pod, "terminated", "broken")["reason"] == "StartError"
+    broken = container_status(pod.wait_waiting("RunContainerError", container="broken"), "broken")
+    assert broken["lastState"]["terminated"]["reason"] == "StartError"
     pod.wait_waiting("ErrImagePull", "ImagePullBackOff", container="absent")
     pod.wait_waiting("CreateContainerConfigError", container="refused")
     pod.wait_event("UnsupportedField", "spec.ephemeralContainers{refused}.args")
@@ -119,8 +121,9 @@ def test_one_starts_during_init_waits_for_its_target_and_ends_with_the_pod(api, 
     assert state(finished, "terminated", "in-main")["exitCode"] == 137
 
     add(api, pod, container(name="after"))
-    assert wait_state(pod, "terminated", "after")["reason"] == "ContainerStatusUnknown"
-    assert container_status(pod.get(), "apart") == container_status(finished, "apart")
+    wait_for_a_status(pod)
+    for kind in ("phase", "ephemeralContainerStatuses"):
+        assert pod.get()["status"][kind] == finished["status"][kind]
     assert not pod.log_file("after").exists()
 
 
@@ -197,6 +200,14 @@ def test_kubectl_debug_with_each_profile_a_copy_and_a_node(pods, agent):
     restricted = fields(seen["restricted"])
     assert (held["restricted"], restricted["NoNewPrivs"], restricted["Seccomp"]) == (0, "1", "2")
     assert condition(pod.get(), "Ready")["status"] == "True"
+
+    shell = ["debug", "-it", "web", f"--image={registry.BUSYBOX}", "--profile=general", "-cshell"]
+    with on_a_terminal(["kubectl", f"--namespace={pods.namespace}", *shell, "--", "sh"]) as session:
+        session.out.wait(b"command prompt")
+        session.type(b"tty; exit 4\n")
+        session.out.wait(b"/dev/pts/0")
+        session.wait_exit()
+    assert wait_state(pod, "terminated", "shell")["exitCode"] == 4
 
     others = {each.name.split("-")[0]: each for each in pods.all()}
     others["copy"].wait_log("sleep 3600", "copied")

@@ -63,7 +63,8 @@ static void start(struct container *c)
 
 static void stop(struct container *c, int code)
 {
-	life_exited(&life, c, literal("{'exitCode':%d}", code), now);
+	life_exited(&life, c, literal("{'exitCode':%d%s}", code, code == 128 ? ",'reason':'StartError'" : ""),
+		    now);
 }
 
 static enum life_signal signal_due(struct container *c)
@@ -225,8 +226,8 @@ TEST(an_ephemeral_container_starts_during_init_and_is_stopped_with_the_pod)
 	assert_string_equal(json_str(status, "phase"), "Succeeded");
 	assert_json(json_item(list, 1), "{'name':'e1','state':{'terminated':{'exitCode':3}},'lastState':{},"
 					"'ready':false,'restartCount':0,'image':'e1','imageID':''}");
-	assert_string_equal(json_str(json_item(list, 2), "state.terminated.reason"),
-			    "ContainerStatusUnknown");
+	assert_non_null(json_at(json_item(list, 2), "state.waiting"));
+	assert_null(add_ephemeral());
 }
 
 TEST(an_ephemeral_container_that_a_stale_manifest_lacks_does_not_run_again)
@@ -273,10 +274,11 @@ TEST(a_record_of_version_1_loads)
 
 	/* The release that wrote it ignored ephemeral containers. */
 	begin("Always", "ia");
-	struct container *ignored = add_ephemeral();
+	json_put(json_key(pod, "spec"), "ephemeralContainers", literal("[{'name':'ignored'}]"));
 	assert_succeeds(record_load(&life, record, &e), e);
+	life_follow(&life, pod);
 	assert_int_equal(life.containers[1].starts, 3);
-	assert_true(life_may_launch(&life, ignored));
+	assert_true(life_may_launch(&life, life_find(&life, "ignored")));
 
 	begin("Always", "aaa");
 	assert_int_equal(record_load(&life, record, &e), -EINVAL);
