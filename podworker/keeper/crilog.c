@@ -17,8 +17,9 @@ size_t crilog_format(const struct crilog_input *input, struct buf *out)
 		size_t len = newline ? (size_t)(newline - line) + 1 : is_long ? CRILOG_RECORD_MAX : left;
 		head.data[head.len - 2] = newline ? 'F' : 'P';
 		buf_add(out, head.data, head.len);
-		buf_add(out, line, len);
-		if (!newline)
+		bool has_return = newline && len > 1 && newline[-1] == '\r';
+		buf_add(out, line, has_return ? len - 2 : len);
+		if (!newline || has_return)
 			buf_puts(out, "\n");
 		used += len;
 	}

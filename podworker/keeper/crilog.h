@@ -4,7 +4,8 @@
  *	<RFC 3339 with nanoseconds> <stdout|stderr> <F|P> <bytes>\n
  *
  * F ends a line. P is a piece of one that goes on, or that the container never
- * ended. The bytes are kept as they came, without the newline.
+ * ended. The bytes are kept as they came, without the newline. As containerd
+ * does, a carriage return right before it counts as part of it.
  */
 #pragma once
 

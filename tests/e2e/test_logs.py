@@ -56,9 +56,9 @@ def test_line_written_in_pieces_is_not_mixed_with_the_other_stream(pods):
     assert cri_log.output(records, "stderr") == b"between\n"
 
 
-def test_bytes_are_kept_as_they_are(pods):
-    records = records_of(pods, r"printf 'a\000b\377\tc\n'")
-    assert cri_log.output(records) == b"a\0b\xff\tc\n"
+def test_bytes_are_kept_as_they_are_but_for_the_end_of_a_line(pods):
+    records = records_of(pods, r"printf 'a\000b\377\tc\n\rd\r\r\n'")
+    assert cri_log.output(records) == b"a\0b\xff\tc\n\rd\r\n"
 
 
 def test_burst_before_exit_is_complete_when_the_pod_is_reported_finished(pods):

@@ -38,11 +38,12 @@ TEST(records_hold_every_byte_however_it_arrives)
 		0, 1, 80, CRILOG_RECORD_MAX - 1, CRILOG_RECORD_MAX, CRILOG_RECORD_MAX + 1, 40000
 	};
 	property_rounds(200) {
-		auto_buf struct buf input = { 0 }, records = { 0 }, again = { 0 }, joined = { 0 };
+		auto_buf struct buf input = { 0 }, records = { 0 }, again = { 0 }, joined = { 0 },
+				    kept = { 0 };
 		for (size_t lines = property_below(5); lines--;) {
 			for (size_t len = property_pick(lengths); len--;)
 				buf_add(&input, &"a \r\0\xff"[len % 5], 1);
-			buf_puts(&input, property_chance(85) ? "\n" : "");
+			buf_puts(&input, property_chance(15) ? "" : property_chance(30) ? "\r\n" : "\n");
 		}
 		convert(&input, 100, &records);
 		convert(&input, 70000, &again);
@@ -58,8 +59,10 @@ TEST(records_hold_every_byte_however_it_arrives)
 			assert_in_range(end - at, !is_full, CRILOG_RECORD_MAX);
 			buf_add(&joined, at, (size_t)(end - at) + is_full);
 		}
-		assert_int_equal(joined.len, input.len);
-		assert_memory_equal(buf_str(&joined), buf_str(&input), input.len);
+		for (size_t at = 0; at < input.len; at++)
+			buf_add(&kept, input.data + at, !text_starts(input.data + at, "\r\n"));
+		assert_int_equal(joined.len, kept.len);
+		assert_memory_equal(buf_str(&joined), buf_str(&kept), kept.len);
 	}
 }
 
