@@ -13,7 +13,9 @@ static bool parse_time(const char *text, int64_t *wall_ns)
 	/* Without a NUL, so that ASan sees a read beyond the end. */
 	size_t len = strlen(text);
 	auto_free char *bytes = xcalloc(len + !len, 1);
-	return logrecord_parse_time(memmove(bytes, text, len), len, wall_ns);
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = text[i];
+	return logrecord_parse_time(bytes, len, wall_ns);
 }
 
 TEST(a_time_is_read_as_it_was_written)
