@@ -30,7 +30,7 @@ def output_of(pod, name):
 
 
 def test_each_runs_once_or_waits_alone_and_the_pod_notices_nothing(api, pods, agent):
-    probe = {"exec": {"command": ["true"]}, "periodSeconds": 1}
+    probe = {"exec": {"command": ["cat", "/cache/file"]}, "periodSeconds": 2, "timeoutSeconds": 60}
     pod = pods.create(
         "web",
         container(
@@ -128,10 +128,11 @@ def test_one_starts_during_init_waits_for_its_target_and_ends_with_the_pod(api, 
 
 
 def test_a_shared_namespace_is_joined_while_the_target_backs_off(api, pods):
-    pod = pods.create("crash", container(f"{PID_NAMESPACE}; exit 1"), shareProcessNamespace=True)
+    crashes = container(f"{PID_NAMESPACE} >>/shared/namespaces; exit 1")
+    pod = pods.create("crash", crashes, shareProcessNamespace=True)
     pod.wait_waiting("CrashLoopBackOff")
     add(api, pod, container(PID_NAMESPACE, name="tool", targetContainerName="main"))
-    assert output_of(pod, "tool") == pod.log(attempt=1)
+    assert output_of(pod, "tool") == pods.shared_lines("namespaces")[0] + "\n"
 
 
 def test_none_runs_again_after_a_kill_or_a_reboot(api, machine):
@@ -153,6 +154,7 @@ def test_none_runs_again_after_a_kill_or_a_reboot(api, machine):
     output_of(pod, "third")
     assert state(pod.get(), "running", "stays") == running
 
+    wait_for("all three to note it", lambda: len(machine.pods.shared_lines("debug")) >= 3)
     machine.power_off()
     machine.start()
     machine.wait_runs(pod, 2)
