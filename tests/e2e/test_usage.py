@@ -290,8 +290,16 @@ def test_a_resumed_pod_is_not_timed_and_a_namesake_not_listed_twice(pods, spare)
     since = seconds(old.wait_ready()["status"]["startTime"])
     spare.restart()
     gateway = Gateway(spare)
+    # Callers may go at any step, such as between a first summary's two readings.
+    for path in ("/stats/summary", "/metrics/resource", "/metrics"):
+        with gateway.socket() as hasty:
+            hasty.sendall(f"GET {path} HTTP/1.1\r\nHost: node\r\n\r\n".encode())
+            wait_metric(gateway, "gateway_connections", 2)
+        wait_metric(gateway, "gateway_connections", 1)
     wait_for("the pod's worker", lambda: old.uid in summary(gateway)[1])
-    assert Scrape(gateway).own("pod_start_duration_seconds_count") == 0
+    resumed = Scrape(gateway)
+    assert resumed.own("pod_start_duration_seconds_count") == 0
+    assert resumed.own("role_restarts_total", "gateway") == 0
 
     worker = spare.process("podworker", old.uid)
     kill(worker, signal.SIGSTOP)
