@@ -255,6 +255,14 @@ def test_each_metric_moves_with_its_cause(pods, proxied):
     assert patches - first.own("patch_duration_seconds_count") >= 2
     assert waited < took - first.own("patch_duration_seconds_sum") < whole * patches
 
+    upgrade = "Connection: Upgrade\r\nUpgrade: SPDY/3.1\r\n"
+    upgrade += "X-Stream-Protocol-Version: portforward.k8s.io\r\n"
+    with gateway.socket() as stream:
+        path = f"/portForward/{pods.namespace}/timed"
+        stream.sendall(f"POST {path} HTTP/1.1\r\nHost: node\r\n{upgrade}\r\n".encode())
+        wait_metric(gateway, "gateway_streams", 1)
+    wait_metric(gateway, "gateway_streams", 0)
+
     replace(proxied, "podworker", pod.uid)
     Ctl(proxied).text("restart", pod.uid)
     pod.delete(1)
@@ -275,12 +283,15 @@ def test_each_metric_moves_with_its_cause(pods, proxied):
     kill(watcher)
     assert (hung.own("role_up", "watcher"), hung.own("watch_resyncs_total")) == (0, None)
     wait_metric(gateway, "role_up", 1, "watcher")
-    assert Gateway(proxied, None).request("/metrics").status == 401
+    stranger = Gateway(proxied, None)
+    assert stranger.request("/metrics").status == 401
+    assert stranger.request("/metrics", headers={"Padding": "x" * 70_000}).status == 431
     with gateway.socket():
         wait_metric(gateway, "gateway_connections", 2)
     last = Scrape(gateway)
     assert [last.own("role_restarts_total", role) for role in ("watcher", "patcher")] == [1, 0]
     assert last.own("gateway_requests_total", "401") == 1
+    assert last.own("gateway_dropped_connections_total") == 1
     assert last.own("gateway_requests_total", "200") >= 10
 
 
