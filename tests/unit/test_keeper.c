@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -120,6 +121,47 @@ TEST(an_order_is_claimed_or_withdrawn_but_not_both)
 	keeper_order_free(&read);
 }
 
+static void expect_options(const struct keeper_order *order, const char *options)
+{
+	struct keeper_order read;
+	struct err e;
+	assert_succeeds(keeper_order_write(AT_FDCWD, order, &e), e);
+	auto_close int fd = keeper_order_open(AT_FDCWD);
+	assert_succeeds(keeper_order_read(fd, &read, &e), e);
+	assert_string_equal(read.log_path + strlen(read.log_path) + 1, options);
+	assert_int_equal(read.keep_stdin_open, order->keep_stdin_open);
+	assert_int_equal(read.stdin_once, order->keep_stdin_open && order->stdin_once);
+	assert_int_equal(read.tty, order->tty);
+	keeper_order_free(&read);
+}
+
+/* A keeper of the first release knows only "" and "stdin". */
+TEST(options_that_an_old_keeper_would_misread_wait_for_a_new_one)
+{
+	static const char *const options[] = { "",    "stdin",     "",    "stdin once",
+					       "tty", "stdin tty", "tty", "stdin once tty" };
+	auto_close int dir = open(".", O_RDONLY | O_CLOEXEC);
+	int status;
+	pid_t keeper = fork();
+	if (keeper == 0)
+		_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || keeper_announce(dir) || raise(SIGSTOP));
+	assert_int_equal(waitpid(keeper, &status, WUNTRACED), keeper);
+	struct keeper_order order = { .log_path = "log", .argv = (const char *[]){ "run", NULL } };
+	for (size_t i = 0; i < COUNT(options); i++) {
+		order.keep_stdin_open = i & 1;
+		order.stdin_once = i & 2;
+		order.tty = i & 4;
+		expect_options(&order, options[i]);
+		assert_int_equal(keeper_is_too_old(dir, &order), i >= 3);
+	}
+	scratch_write(KEEPER_ATTACH_SOCKET, "%s", "");
+	assert_false(keeper_is_too_old(dir, &order));
+	unlink(KEEPER_ATTACH_SOCKET);
+	kill(keeper, SIGKILL);
+	assert_int_equal(waitpid(keeper, &status, 0), keeper);
+	assert_false(keeper_is_too_old(dir, &order));
+}
+
 TEST(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success)
 {
 	static const char line[] = "1 exited 12 34 56 78 90 91 10\n";
@@ -201,6 +243,7 @@ int main(void)
 		scratch_test(records_hold_every_byte_however_it_arrives),
 		scratch_test(rings_are_heard_as_they_were_said),
 		scratch_test(an_order_is_claimed_or_withdrawn_but_not_both),
+		scratch_test(options_that_an_old_keeper_would_misread_wait_for_a_new_one),
 		scratch_test(a_state_of_version_1_reads_and_a_cut_one_is_never_a_success),
 		scratch_test(an_end_is_recorded_though_no_file_can_be_made),
 		scratch_test(a_process_is_known_by_pid_and_start_time),
