@@ -1,7 +1,6 @@
 """A container's own input, terminal and output, for those who attach to it."""
 
-import hashlib
-import subprocess
+import json
 
 import pytest
 
@@ -10,10 +9,13 @@ from demo.wait import wait_for
 from harness import cri_log, disturb
 from harness.consoles import kubectl, on_a_terminal, on_pipes, run, until_size
 from harness.disturb import Installation
+from harness.gateway import Gateway
 from harness.pod import state
-from harness.pods import IDLE, container, until_released
+from harness.pods import IDLE, container
+from harness.tunnels import WebSocket
 
 USER = {"runAsUser": 1234}
+GREETS = "for _ in `seq 3000`; do test -e /shared/attached && break; echo hello; sleep 0.1; done"
 
 
 def wait_attached(pods, *sessions):
@@ -23,16 +25,13 @@ def wait_attached(pods, *sessions):
     pods.release("attached")
 
 
-GREETS = "until test -e /shared/attached; do echo hello; sleep 0.05; done"
-
-
 def test_input_that_stays_open_serves_one_after_another_and_several_at_once(pods):
-    script = f"""echo old; {until_released('old')}; {GREETS}
-        while read line && test $line != end; do printf "$line? "; printf "$line! " >&2; done; echo bye"""
+    script = f"""echo old; {GREETS}
+        while read line && test $line != end; do printf "$line? "; printf "$line! " >&2; done
+        echo bye"""
     pod = pods.create("job", container(script, stdin=True), restartPolicy="Never")
     pod.wait_ready()
     pod.wait_log("old")
-    pods.release("old")
 
     with on_pipes(kubectl(pod)) as watcher, on_pipes(kubectl(pod, flags="i")) as first:
         wait_attached(pods, watcher, first)
@@ -87,24 +86,27 @@ def test_kubectl_run_with_input_and_with_a_terminal(pods):
         assert session.wait_exit() == 4 and b"42\r\n" in session.out.seen()
 
 
-def test_stalled_attacher_is_ended_and_another_gets_every_byte(pods):
-    script = f"{GREETS}; echo start; cat /shared/data"
-    data = b"".join(b"%999d\n" % number for number in range(40_000))  # More than sockets hold.
+def test_stalled_attacher_is_ended_and_another_gets_every_byte(pods, agent):
+    """Directly: the API server may reset a client that is still reading when the stream ends."""
+    data = b"".join(b"%999d\n" % number for number in range(30_000))  # More than sockets hold.
     (pods.shared / "data").write_bytes(data)
-    pod = pods.create("job", container(script), restartPolicy="Never")
+    main = container(f"{GREETS}; echo start; cat /shared/data")
+    pod = pods.create("job", main, restartPolicy="Never")
     pod.wait_ready()
 
-    with on_pipes(kubectl(pod)) as stalled, (pods.shared / "copy").open("wb") as copy:
-        with subprocess.Popen(kubectl(pod), stdout=copy) as steady:
-            wait_for("the second to attach", (pods.shared / "copy").read_bytes)
-            wait_attached(pods, stalled)
-            pod.wait_finished()
-        assert steady.returncode == 0
-        copied = (pods.shared / "copy").read_bytes().partition(b"start\n")[2]
-        assert hashlib.sha256(copied).digest() == hashlib.sha256(data).digest()
+    path = f"/attach/{pod.namespace}/job/main?output=1"
+    steady, stalled = clients = [WebSocket(Gateway(agent), path) for _ in range(2)]
+    for client in clients:
+        client.wait_data(1, b"hello")
+    pods.release("attached")
+    steady.wait_over()
+    pod.wait_finished()
+    stalled.wait_over()
 
-        assert stalled.wait_exit() == 1 and b"not read fast enough" in stalled.err.seen()
-        assert data.startswith(stalled.out.seen().partition(b"start\n")[2])
+    whole, part = (client.data[1].partition(b"start\n")[2] for client in clients)
+    assert (len(whole), whole == data, data.startswith(part)) == (len(data), True, True)
+    assert json.loads(steady.data[3])["status"] == "Success"
+    assert "not read fast enough" in json.loads(stalled.data[3])["message"]
 
 
 def test_streams_outlive_a_worker_and_an_upgrade_but_not_the_keeper(pods, spare, tmp_path):

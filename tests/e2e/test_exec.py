@@ -8,8 +8,10 @@ import pytest
 from demo.wait import wait_for
 from harness import disturb
 from harness.consoles import kubectl, on_a_terminal, on_pipes, run, until_size
+from harness.gateway import Gateway
 from harness.pod import container_status
 from harness.pods import container, until_released
+from harness.tunnels import WebSocket, exec_path
 
 USER = {"runAsUser": 1234, "runAsGroup": 56, "capabilities": {"drop": ["CHOWN"]}}
 
@@ -25,8 +27,11 @@ def test_command_is_of_the_container_on_pipes_and_on_a_terminal(pods, agent):
     pod.wait_ready()
 
     script = """
-        for who in 1 self; do cat /proc/$who/cgroup /proc/$who/status | grep -E '^(Cap|[UG]id|[0-9])' | md5sum; done | uniq | wc -l
-        echo `id -u` $WORD $TERM $PWD `ls /proc/self/fd`; cat /dev/stdin >/dev/stdout; echo err >/dev/stderr; exit 42"""
+        for who in 1 self; do
+            grep -hE '^(Cap|[UG]id|[0-9])' /proc/$who/cgroup /proc/$who/status | md5sum
+        done | uniq | wc -l
+        echo `id -u` $WORD $TERM $PWD `ls /proc/self/fd`
+        cat /dev/stdin >/dev/stdout; echo err >/dev/stderr; exit 42"""
     code, out, err = run(kubectl(pod, "sh", "-c", script, flags="i"), b"given\n")
     assert (code, out) == (42, b"1\n1234 secret dumb /shared 0 1 2 3\ngiven\n"), err
     assert err.splitlines()[0] == b"err"
@@ -41,6 +46,9 @@ def test_command_is_of_the_container_on_pipes_and_on_a_terminal(pods, agent):
         numbers = "".join(f"{n}\r\n" for n in range(1, 3001))
         assert f"got this at 40 120\r\n{numbers}".encode() in session.out.seen()
 
+    # Were it the node's, crun would give that to the container's user.
+    assert run(kubectl(pod, "test", "/dev/stdin", "-ef", "/dev/null"))[0] == 0
+
     code, out, err = run(kubectl(pod, "absent"))
     assert (code, out) == (1, b"") and b"absent" in err and b"not found" in err
     with on_a_terminal(kubectl(pod, "absent", flags="it")) as session:
@@ -48,6 +56,26 @@ def test_command_is_of_the_container_on_pipes_and_on_a_terminal(pods, agent):
 
     wait_for("the helpers to go", lambda: not helpers(agent, pod))
     assert not list((agent.run_dir / "pods" / pod.uid).glob("containers/*/exec-*"))
+
+
+def test_terminal_passes_on_the_end_of_input_and_hangs_up_with_its_client(pods, agent):
+    pod = pods.create("web")
+    pod.wait_ready()
+    gateway = Gateway(agent)
+
+    # Nobody wants the output, and the last line is unfinished.
+    path = exec_path(pod, "seq 50000; cat >/shared/typed; exit 5", "input", "tty")
+    typist = WebSocket(gateway, path, "v5.channel.k8s.io")
+    typist.send(0, b"one\ntwo")
+    typist.send(255, b"\0")
+    typist.wait_over()
+    assert b"exit code 5" in typist.data[3] and pods.shared_lines("typed") == ["one", "two"]
+
+    script = "trap 'touch /shared/hung-up' HUP; echo up; sleep 3000 & wait"
+    leaver = WebSocket(gateway, exec_path(pod, script, "output", "tty"))
+    leaver.wait_data(1, b"up")
+    leaver.close()
+    wait_for("the hang-up", (pods.shared / "hung-up").exists)
 
 
 def test_end_waits_for_late_output_but_not_for_ever(pods):
@@ -88,9 +116,10 @@ def test_command_needs_no_worker_and_holds_nothing_up(pods, agent):
     pod.wait("a restart", lambda seen: container_status(seen)["restartCount"] == 1)
     pod.wait_ready()
 
-    with on_pipes(kubectl(pod, "yes")) as unread:
-        wait_for("the command", lambda: any(p.program == "yes" for p in pod.workload()))
-        pod.delete(1)
-        pod.wait_gone()
-        pod.wait_no_leftovers()
-        assert unread.wait_exit() == 137, unread.err.seen()
+    unread = WebSocket(Gateway(agent), exec_path(pod, "exec yes", "output"))
+    wait_for("the command", lambda: any(p.program == "yes" for p in pod.workload()))
+    pod.delete(1)
+    pod.wait_gone()
+    pod.wait_no_leftovers()
+    unread.wait_over()
+    assert b"exit code 137" in unread.data[3]

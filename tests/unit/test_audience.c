@@ -175,6 +175,22 @@ TEST(one_that_leaves_while_it_is_behind_frees_the_container)
 	end_container();
 }
 
+TEST(one_that_stalls_is_told_so_after_a_start_without_a_gap)
+{
+	auto_close int input = start_container(false);
+	struct client client;
+	size_t written = 0;
+	attach(&client, "id", false);
+	turn_until((written += write_some(0, written), venue.output.is_paused));
+	turn_until((usleep(20000), client.has_ended));
+	assert_contains(client.error.text, "not read fast enough");
+	assert_false(venue.output.is_paused);
+	has_all(&client);
+	assert_in_range(client.got[0], 1, written - 1);
+	console_close(client.console);
+	end_container();
+}
+
 TEST(stdin_once_ends_with_the_first_who_has_input)
 {
 	auto_close int input = start_container(true);
@@ -234,6 +250,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_gets_every_byte_though_it_is_behind_at_the_end),
 		cmocka_unit_test(one_that_leaves_while_it_is_behind_frees_the_container),
+		cmocka_unit_test(one_that_stalls_is_told_so_after_a_start_without_a_gap),
 		cmocka_unit_test(stdin_once_ends_with_the_first_who_has_input),
 		cmocka_unit_test(a_refusal_says_why),
 	};

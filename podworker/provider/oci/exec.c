@@ -2,6 +2,8 @@
 
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -9,6 +11,9 @@
 #include "podworker/provider/oci/process.h"
 #include "podworker/provider/oci/runtime.h"
 #include "proto/ends.h"
+#include "proto/keeper.h"
+
+#define NULL_DEVICE makedev(1, 3)
 
 static void ask_for_terminal(const struct exec_order *order, json *process)
 {
@@ -58,6 +63,40 @@ static void push_option(json *call, const char *option, const char *value)
 	json_push_str(call, value);
 }
 
+/*
+ * For a stream that is not wanted. crun gives a command's streams to its user, and that must not happen to
+ * the node's /dev/null. So it is the container's own, or else an empty pipe.
+ */
+static int open_nothing(const char *id)
+{
+	auto_close int dirfd = path_open_instance(id);
+	auto_free char *root_path = xasprintf("/proc/%lld/root", (long long)keeper_state_read(dirfd).pid);
+	auto_close int root = open(root_path, O_PATH | O_CLOEXEC);
+	auto_close int found = root < 0 ? -1 : file_open_in_root(root, "/dev/null", O_PATH, 0);
+	auto_free char *path = path_of_fd(found);
+	struct stat st;
+	bool is_null =
+		found >= 0 && fstat(found, &st) == 0 && S_ISCHR(st.st_mode) && st.st_rdev == NULL_DEVICE;
+	int fd = is_null ? open(path, O_RDWR | O_CLOEXEC) : -1, pair[2];
+	if (fd >= 0)
+		return fd;
+	if (pipe2(pair, O_CLOEXEC) < 0)
+		return -errno;
+	close(pair[1]);
+	return pair[0];
+}
+
+static int run_with_streams(json *call, const struct exec_order *order, struct err *e)
+{
+	auto_close int nothing = open_nothing(order->id);
+	if (nothing < 0)
+		return err_set(e, nothing, "open /dev/null");
+	int streams[3];
+	for (size_t i = 0; i < COUNT(streams); i++)
+		streams[i] = order->streams[i] < 0 && !order->terminal ? nothing : order->streams[i];
+	return runtime_run(call, streams, e);
+}
+
 /* Paths for the runtime. All but the first may be NULL. */
 struct places {
 	const char *pid_file, *log, *console_socket;
@@ -80,7 +119,7 @@ static pid_t run(const struct exec_order *order, struct places places, struct er
 	push_option(call, "--console-socket", places.console_socket);
 	json_push_str(call, order->id);
 	unlink(places.pid_file);
-	int status = runtime_run(call, order->streams, e);
+	int status = run_with_streams(call, order, e);
 	if (status < 0)
 		return status;
 	auto_free char *line = file_first_line(places.pid_file);

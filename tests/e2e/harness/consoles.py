@@ -100,4 +100,5 @@ def on_a_terminal(argv: list[str], rows: int = 24, columns: int = 80) -> Iterato
 
 def until_size(rows: int, columns: int) -> str:
     """A shell command that returns when its terminal has that size."""
-    return f'for _ in `seq 1200`; do test "`stty size`" = "{rows} {columns}" && break; sleep 0.05; done'
+    has_it = f'test "`stty size`" = "{rows} {columns}"'
+    return f"for _ in `seq 1200`; do {has_it} && break; sleep 0.05; done"
