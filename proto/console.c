@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <termios.h>
 #include <unistd.h>
@@ -81,9 +82,19 @@ static void on_news(void *arg)
 			    : "the process that watched the command has died, so its outcome is unknown");
 }
 
-static void on_helper_ended(void *child)
+/* One may outlive its console by a moment, and the process that started it too. */
+struct helper {
+	struct child child;
+	LIST_ENTRY(helper) link;
+};
+
+static LIST_HEAD(, helper) helpers;
+
+static void on_helper_ended(void *arg)
 {
-	free_and_clear(&child);
+	struct helper *helper = arg;
+	LIST_REMOVE(helper, link);
+	free_and_clear(&helper);
 }
 
 static int spawn_helper(json *order, int socket, struct err *e)
@@ -106,9 +117,9 @@ static int spawn_helper(json *order, int socket, struct err *e)
 				   .extra = socket,
 				   .own_session = true,
 				   .group_lives_on = true };
-	/* It may outlive the console by a moment, so it is nobody's but the loop's. */
-	struct child *helper = xcalloc(1, sizeof(*helper));
-	int r = child_start(helper, &plan, on_helper_ended, helper, e);
+	struct helper *helper = xcalloc(1, sizeof(*helper));
+	LIST_INSERT_HEAD(&helpers, helper, link);
+	int r = child_start(&helper->child, &plan, on_helper_ended, helper, e);
 	if (r < 0)
 		on_helper_ended(helper);
 	return r;
