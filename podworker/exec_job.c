@@ -4,12 +4,14 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "operator/operator.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
 #include "proto/console.h"
@@ -37,6 +39,17 @@ static int share_terminal(json *order, struct ends *near, struct err *e)
 	return 0;
 }
 
+/* The container has inherited the keeper's, while ours may be those of somebody's shell. */
+static void adopt_limits(void)
+{
+	auto_close int dirfd = open(op_run_dir(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	pid_t keeper = keeper_find(dirfd);
+	struct rlimit limit;
+	for (int resource = 0; keeper && resource < RLIM_NLIMITS; resource++)
+		if (prlimit(keeper, resource, NULL, &limit) == 0)
+			setrlimit(resource, &limit);
+}
+
 static pid_t start(json *order, struct ends *near, struct err *e)
 {
 	const char *id = json_str(order, "id");
@@ -45,6 +58,7 @@ static pid_t start(json *order, struct ends *near, struct err *e)
 	auto_close int dirfd = path_open_instance(id);
 	if (keeper_state_read(dirfd).stage != KEEPER_RUNNING)
 		return err_msg(e, -ESRCH, "the container is not running");
+	adopt_limits();
 	bool tty = json_flag(order, "tty", false);
 	auto_ends struct ends far = NO_ENDS;
 	int r = tty ? 0 : make_pipes(order, near, &far, e);

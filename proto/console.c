@@ -109,9 +109,9 @@ static int spawn_helper(json *order, int socket, struct err *e)
 	auto_free char *uid = xasprintf("--uid=%s", json_str(order, "pod.metadata.uid"));
 	auto_free char *subject = xasprintf("%s/%s", json_str_or(order, "pod.metadata.namespace", ""),
 					    json_str_or(order, "pod.metadata.name", ""));
+	const char *job = "--job=" CONSOLE_JOB;
 	struct child_plan plan = { .path = path,
-				   .argv = (const char *[]){ HELPER, run_dir, uid, "--job=" CONSOLE_JOB,
-							     subject, NULL },
+				   .argv = (const char *[]){ HELPER, run_dir, uid, job, subject, NULL },
 				   .in = in,
 				   .out = out,
 				   .extra = socket,

@@ -8,6 +8,7 @@ import pytest
 from demo.wait import wait_for
 from harness import disturb
 from harness.consoles import kubectl, on_a_terminal, on_pipes, run, until_size
+from harness.ctl import Ctl
 from harness.gateway import Gateway
 from harness.pod import container_status
 from harness.pods import container, until_released
@@ -48,6 +49,11 @@ def test_command_is_of_the_container_on_pipes_and_on_a_terminal(pods, agent):
 
     # Were it the node's, crun would give that to the container's user.
     assert run(kubectl(pod, "test", "/dev/stdin", "-ef", "/dev/null"))[0] == 0
+
+    compare = Ctl(agent).command(
+        "exec", pod.uid, "--", "cmp", "/proc/1/limits", "/proc/self/limits"
+    )
+    assert run(["prlimit", "--nofile=200:", "--msgqueue=1000:", *compare]) == (0, b"", b"")
 
     code, out, err = run(kubectl(pod, "absent"))
     assert (code, out) == (1, b"") and b"absent" in err and b"not found" in err
@@ -117,7 +123,7 @@ def test_command_needs_no_worker_and_holds_nothing_up(pods, agent):
     pod.wait_ready()
 
     unread = WebSocket(Gateway(agent), exec_path(pod, "exec yes", "output"))
-    wait_for("the command", lambda: any(p.program == "yes" for p in pod.workload()))
+    unread.wait_data(1, b"y")
     pod.delete(1)
     pod.wait_gone()
     pod.wait_no_leftovers()
