@@ -10,7 +10,7 @@
 #include "gateway/stream/verdict.h"
 #include "proto/console.h"
 
-#define STREAMS_PATIENCE_MS SECONDS(30)
+#define START_PATIENCE_MS SECONDS(30)
 #define INPUT_BACKLOG (256 * 1024)
 #define NO_STREAM UINT32_MAX
 
@@ -113,6 +113,8 @@ static void on_ready(void *arg, int in, int out, int err)
 	r->out.stream = r->streams[STDOUT];
 	r->err.stream = r->streams[STDERR];
 	inflow_start(&r->in, in);
+	if (r->is_gone)
+		loop_timer_in(&r->deadline, MUX_LINGER_MS, remote_free, r);
 	if (out >= 0 && r->wish.out)
 		outflow_start(&r->out, out);
 	if (err >= 0 && r->wish.err)
@@ -182,7 +184,8 @@ static void on_gone(void *arg, bool is_cut)
 		remote_free(r);
 	} else if (!TAKE_LEAVING(r->is_gone, true)) {
 		inflow_end(&r->in);
-		loop_timer_in(&r->deadline, MUX_LINGER_MS, remote_free, r);
+		loop_timer_in(&r->deadline, r->in.is_started ? MUX_LINGER_MS : START_PATIENCE_MS, remote_free,
+			      r);
 	}
 }
 
@@ -222,7 +225,7 @@ static void await_streams(struct remote *r)
 		r->streams[part] = is_wanted[part] && is_websocket ? part : NO_STREAM;
 	}
 	if (!is_websocket) {
-		loop_timer_in(&r->deadline, STREAMS_PATIENCE_MS, on_streams_late, r);
+		loop_timer_in(&r->deadline, START_PATIENCE_MS, on_streams_late, r);
 		return;
 	}
 	/* An empty message tells the client that the connection stands. */
