@@ -92,7 +92,7 @@ static mode_t mode_once_set_up(const char *path)
 				      "'containers':[{'volumeMounts':[{'name':'v'}]}]}}");
 	struct err e;
 	struct stat st;
-	assert_succeeds(mounts_set_up(pod, NULL, true, &e), e);
+	assert_succeeds(mounts_set_up(pod, NULL, NULL, true, &e), e);
 	assert_int_equal(stat(path, &st), 0);
 	return st.st_mode & ALLPERMS;
 }
