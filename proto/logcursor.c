@@ -83,7 +83,7 @@ static void enter(struct logcursor *c, int fd, int64_t offset)
 	close_if_open(&c->fd);
 	c->fd = fd;
 	c->offset = c->unscanned = offset;
-	c->is_in_long_record = false;
+	c->is_in_long_record = c->is_astray = c->is_superseded = false;
 }
 
 static int failed(const struct logcursor *c, int code, struct err *e)
@@ -201,6 +201,19 @@ static int advance(struct logcursor *c, int64_t stamp, struct err *e)
 	return -EAGAIN;
 }
 
+/* From the end of a file that is no part of the set, so that its lock has kept no other. */
+static int rejoin(struct logcursor *c, struct err *e)
+{
+	int64_t known = logset_newest(&c->set);
+	auto_close int next = survey(c);
+	if (next == -ENOENT || logset_newest(&c->set) > known)
+		return overtaken(e);
+	if (next < 0)
+		return failed(c, next, e);
+	enter(c, TAKE_FD(next), 0);
+	return -EAGAIN;
+}
+
 /* At the end of the current file: has anyone but the keeper been at it? */
 static int check_current(struct logcursor *c, struct err *e)
 {
@@ -211,9 +224,16 @@ static int check_current(struct logcursor *c, struct err *e)
 		c->offset = 0;
 		return -EAGAIN;
 	}
-	if (stat(c->set.path, &named) < 0 || named.st_ino == ours.st_ino)
+	bool exists = stat(c->set.path, &named) == 0;
+	c->is_astray = !exists || named.st_ino != ours.st_ino;
+	if (c->is_astray && stamp_of(c, c->fd)) {
+		c->is_astray = false;
+		return -EAGAIN;
+	}
+	if (!c->is_astray || !exists || !named.st_size)
 		return 0;
-	return stamp_of(c, c->fd) ? -EAGAIN : overtaken(e);
+	/* The keeper writes to the new one, so one more read finds all that ours will ever have. */
+	return TAKE_LEAVING(c->is_superseded, true) ? rejoin(c, e) : -EAGAIN;
 }
 
 /* As logcursor_read(), within one file. What is torn is read again next time: the keeper may cut it off. */

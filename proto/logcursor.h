@@ -18,8 +18,10 @@ struct logcursor {
 	int fd;
 	int64_t offset;
 	bool is_in_long_record;
-	int64_t unscanned; /* on the way back: how much of the file */
-	int last_fd;       /* where the log ended at first; -1 for a follower */
+	bool is_astray;     /* another program has renamed or removed its file, perhaps with the directory */
+	bool is_superseded; /* and the keeper has left that file */
+	int64_t unscanned;  /* on the way back: how much of the file */
+	int last_fd;        /* where the log ended at first; -1 for a follower */
 	int64_t last_size;
 };
 

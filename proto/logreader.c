@@ -9,6 +9,7 @@
 #include "proto/logrecord.h"
 
 #define FULL_STAMP_LEN (sizeof("2006-01-02T15:04:05.000000000Z") - 1)
+#define ASTRAY_POLL_MS 250
 
 struct logreader {
 	struct logquery query; /* tail_lines and limit_bytes are counted down */
@@ -107,10 +108,15 @@ static int await_more(struct logreader *r, struct err *e)
 					    on_instance_change, r, e);
 		return result < 0 && result != -ENOENT ? result : MORE;
 	}
+	if (r->cursor.is_astray) { /* a watch would not tell of a directory that is made anew */
+		dirwatch_stop(&r->log_watch);
+		loop_timer_in(&r->turn, ASTRAY_POLL_MS, take_turn, r);
+		return WAITING;
+	}
 	if (r->log_watch.fn)
 		return WAITING;
 	auto_free char *dir = file_absolute(r->path, "..");
-	int result = dirwatch_start(&r->log_watch, dir, IN_MODIFY | IN_CREATE, wake, r, e);
+	int result = dirwatch_start(&r->log_watch, dir, IN_MODIFY | IN_CREATE | IN_DELETE, wake, r, e);
 	return result < 0 ? result : MORE;
 }
 

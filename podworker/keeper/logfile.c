@@ -64,13 +64,18 @@ static void weigh(struct logfile *log, struct logset_file *file, int64_t size)
 	log->rotated_bytes += MAX(size, LOGFILE_LEAST_WEIGHT);
 }
 
+static int64_t inode_of(const struct stat *st)
+{
+	return (int64_t)(st->st_ino & INT64_MAX);
+}
+
 static int open_current(struct logfile *log)
 {
 	log->fd = open(log->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
 	struct stat st;
 	if (log->fd < 0 || fstat(log->fd, &st) < 0)
 		return -errno;
-	log->inode = (int64_t)(st.st_ino & INT64_MAX);
+	log->inode = inode_of(&st);
 	return 0;
 }
 
@@ -114,18 +119,35 @@ static void retire_current(struct logfile *log, int64_t size)
 	close_if_open(&log->fd);
 }
 
+/* By logrotate, or by somebody who needs the room. Nobody would find what is written to it. */
+static bool is_taken_away(const struct logfile *log)
+{
+	struct stat st;
+	return stat(log->path, &st) == 0 ? inode_of(&st) != log->inode : errno == ENOENT;
+}
+
+static void open_successor(struct logfile *log)
+{
+	prune(log); /* first, for a full disk */
+	int r = open_current(log);
+	if (r == -ENOENT) {
+		auto_free char *dir = file_absolute(log->path, "..");
+		r = file_make_dirs(AT_FDCWD, dir, 0755, &(struct err){ "" });
+		r = r < 0 ? r : open_current(log);
+	}
+	if (r < 0)
+		complain(log, "open", r);
+}
+
 size_t logfile_make_room(struct logfile *log)
 {
-	if (max_bytes <= 0)
-		return 0;
+	if (is_taken_away(log))
+		close_if_open(&log->fd);
 	int64_t size = logfile_size(log);
-	if (size >= max_bytes)
+	if (max_bytes > 0 && size >= max_bytes)
 		retire_current(log, size);
 	if (log->fd < 0) {
-		prune(log); /* first, for a full disk */
-		int r = open_current(log);
-		if (r < 0)
-			complain(log, "open", r);
+		open_successor(log);
 		size = logfile_size(log);
 	}
 	return size >= 0 && size < max_bytes ? (size_t)(max_bytes - size) : 0;

@@ -38,7 +38,10 @@ void logfile_close(struct logfile *log);
 
 int64_t logfile_size(const struct logfile *log);
 
-/* Between records: rotate it if it is full. Returns how much more it should get; 0 for any amount. */
+/*
+ * Between records: rotate it if it is full, and make it anew if somebody has renamed or removed it.
+ * Returns how much more it should get; 0 for any amount.
+ */
 size_t logfile_make_room(struct logfile *log);
 
 /* Append bytes that end a record. */

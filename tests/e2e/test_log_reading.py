@@ -174,7 +174,8 @@ def test_rotation_under_followers(pods, new_agent, follow, tmp_path):
     slow_answer.close()
     slow.close()
     pod.log_file().unlink()
-    pod.log_file().touch()
+    pod.log_file().with_name("0.log.29990101-000000").touch()  # As if it had missed a rotation.
+    pod.log_file().write_text("\n")
     assert kubectl.wait(60) == 0
     text = output.read_text()
     assert bool(text[: len(expected)] == expected)

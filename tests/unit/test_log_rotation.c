@@ -1,6 +1,7 @@
 /* A keeper that rotates a log, and cursors in it. */
 #include <glob.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -195,16 +196,28 @@ TEST(names_go_on_from_the_latest_if_the_clock_is_behind_it)
 	assert_int_equal(count_lines(3), 3);
 }
 
-TEST(a_log_that_somebody_removed_comes_back_at_its_rotation)
+TEST(a_log_that_is_taken_away_comes_back_with_the_next_output)
 {
-	set_limits(1, 2);
+	const char *path = "pod/main/" LOG;
+	const char *const removals[] = { NULL, path, "pod" };
+	set_limits(1 << 20, 2);
+	scratch_write(path, "%s", "");
 	struct logfile log;
-	open_log(&log);
-	write_line(&log, 0);
-	remove_files();
-	write_line(&log, 1);
+	struct err e;
+	assert_succeeds(logfile_open(&log, path, &e), e);
+	for (size_t i = 0; i < COUNT(removals); i++) {
+		if (removals[i]) {
+			assert_succeeds(file_remove_tree(AT_FDCWD, removals[i], &e), e);
+		} else {
+			assert_int_equal(rename(path, LOG ".1"), 0);
+			scratch_write(path, "%s", "");
+		}
+		write_line(&log, (int64_t)i);
+		auto_free char *line = file_first_line(path);
+		auto_free char *expected = xasprintf(HEAD "%08zu", i);
+		assert_true(text_equal(line, expected));
+	}
 	logfile_close(&log);
-	assert_int_equal(count_lines(2), 1);
 }
 
 #define FILE_BYTES 1000
@@ -272,7 +285,7 @@ int main(void)
 		scratch_test(a_follower_that_falls_beyond_the_bound_is_told),
 		scratch_test(the_keeper_has_a_timer_only_while_it_keeps_a_surplus),
 		scratch_test(names_go_on_from_the_latest_if_the_clock_is_behind_it),
-		scratch_test(a_log_that_somebody_removed_comes_back_at_its_rotation),
+		scratch_test(a_log_that_is_taken_away_comes_back_with_the_next_output),
 		scratch_test(a_follower_misses_nothing_whenever_a_keeper_is_killed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -299,12 +299,40 @@ TEST(a_removed_log_ends_well_only_if_nothing_is_missed)
 	assert_int_equal(try_to_listen(&late, (struct logquery){ 0 }), -ENOENT);
 }
 
-TEST(a_log_that_is_replaced_is_not_waited_on)
+TEST(a_log_that_is_taken_away_is_followed_into_its_successor)
+{
+	static const char *const removals[] = { NULL, LOG, "logs" };
+	for (size_t i = 0; i < COUNT(removals); i++) {
+		struct listener l = { 0 };
+		start_follower(&l);
+		auto_close int keepers = open(LOG, O_WRONLY | O_APPEND | O_CLOEXEC);
+		if (removals[i]) {
+			remove_tree(removals[i]);
+		} else {
+			assert_int_equal(rename(LOG, LOG ".1"), 0);
+			append(LOG, "");
+		}
+		for (int turn = 0; turn < 5; turn++)
+			run_briefly();
+		assert_int_equal(file_write_all(keepers, HEAD "F two\n", strlen(HEAD "F two\n")), 0);
+		hear(&l, 8);
+		scratch_write(LOG, HEAD "F three\n");
+		hear(&l, 14);
+		append(LOG, HEAD "F four\n");
+		hear(&l, 19);
+		set_stage(KEEPER_EXITED);
+		assert_ends_with(&l, "one\ntwo\nthree\nfour\n", "");
+	}
+}
+
+TEST(a_successor_that_was_rotated_unseen_may_hide_a_gap)
 {
 	struct listener l = { 0 };
 	start_follower(&l);
 	remove_tree(LOG);
 	append(LOG, HEAD "F two\n");
+	rotate(1);
+	append(LOG, HEAD "F three\n");
 	assert_ends_with(&l, "one\n", OVERTAKEN);
 }
 
@@ -336,7 +364,8 @@ int main(void)
 		scratch_test(a_keeper_that_died_within_a_rotation_is_waited_for),
 		scratch_test(a_log_that_is_emptied_is_followed_from_its_start),
 		scratch_test(a_removed_log_ends_well_only_if_nothing_is_missed),
-		scratch_test(a_log_that_is_replaced_is_not_waited_on),
+		scratch_test(a_log_that_is_taken_away_is_followed_into_its_successor),
+		scratch_test(a_successor_that_was_rotated_unseen_may_hide_a_gap),
 		scratch_test(followers_share_one_inotify_instance_and_leave_each_other_their_watches),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
