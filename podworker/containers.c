@@ -108,9 +108,9 @@ static void signal_if_due(struct pod *pod, struct container *c)
 
 void containers_step(struct pod *pod)
 {
-	life_each(&pod->life, c) observe(pod, c);
 	life_each(&pod->life, c)
-	{
+		observe(pod, c);
+	life_each(&pod->life, c) {
 		begin_stop_if_due(pod, c);
 		checks_step(pod, c);
 		signal_if_due(pod, c);

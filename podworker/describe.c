@@ -52,7 +52,8 @@ void describe_pod(void *data, json *detail)
 {
 	const struct pod *pod = data;
 	bool ready = pod->life.phase == PHASE_RUNNING;
-	life_each(&pod->life, c) ready &= c->kind == CONTAINER_EPHEMERAL || life_is_ready(c);
+	life_each(&pod->life, c)
+		ready &= c->kind == CONTAINER_EPHEMERAL || life_is_ready(c);
 	auto_free char *logs = logs_directory(op_manifest());
 	json_put_str(detail, "phase", phase_names[pod->life.phase]);
 	json_put_bool(detail, "ready", ready);
@@ -63,9 +64,9 @@ void describe_pod(void *data, json *detail)
 	json_each(pod->life.has_sandbox ? pod->life.pod_ips : NULL, ip)
 		json_push(ips, json_object_get(ip));
 	json *containers = json_put_array(detail, "containers"), *volumes = json_put_array(detail, "volumes");
-	life_each(&pod->life, c) describe_container(pod, c, json_push(containers, json_new_object()));
 	life_each(&pod->life, c)
-	{
+		describe_container(pod, c, json_push(containers, json_new_object()));
+	life_each(&pod->life, c) {
 		json *hold_up = json_key(detail, "warning") ? NULL : hold_up_of(pod, c);
 		if (hold_up)
 			json_put(json_put(detail, "warning", hold_up), "time", NULL);

@@ -73,7 +73,9 @@ struct container *life_at(const struct life *life, size_t index)
 
 struct container *life_find(const struct life *life, const char *name)
 {
-	life_each(life, c) if (text_equal(c->name, name)) return c;
+	life_each(life, c)
+		if (text_equal(c->name, name))
+			return c;
 	return NULL;
 }
 
@@ -101,8 +103,7 @@ void life_follow(struct life *life, json *pod)
 
 void life_free(struct life *life)
 {
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		free(c->name);
 		life_obstructed(c, NULL, NULL);
 		json_release(&c->facts);
@@ -167,8 +168,7 @@ bool life_is_initialized(const struct life *life)
 bool life_is_over(const struct life *life)
 {
 	bool apps_are_done = true;
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		if (c->kind == CONTAINER_INIT && c->state == CONTAINER_TERMINATED && !succeeded(c))
 			return true;
 		apps_are_done &= c->kind != CONTAINER_APP || c->state == CONTAINER_TERMINATED;
@@ -178,7 +178,9 @@ bool life_is_over(const struct life *life)
 
 bool life_anything_runs(const struct life *life)
 {
-	life_each(life, c) if (is_live(c)) return true;
+	life_each(life, c)
+		if (is_live(c))
+			return true;
 	return false;
 }
 
@@ -214,7 +216,9 @@ static void advance(struct life *life, const struct container *changed)
 		if (c->kind == CONTAINER_SIDECAR ? !life_has_started(c) : !succeeded(c))
 			return;
 	}
-	life_each(life, c) if (c->kind == CONTAINER_APP && is_yet_to_start(c)) return;
+	life_each(life, c)
+		if (c->kind == CONTAINER_APP && is_yet_to_start(c))
+			return;
 	if (life->phase == PHASE_PENDING)
 		life->phase = PHASE_RUNNING;
 }
@@ -326,8 +330,7 @@ json *life_unknown_end(const struct container *c, const char *message)
 void life_sandbox_lost(struct life *life, int64_t now_ms)
 {
 	bool any_started = false;
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		/* Whether a launch got as far as running is not known. */
 		if (c->state == CONTAINER_LAUNCHING && life_runs_once(life, c))
 			life_started(life, c, NULL, 0, 0);
@@ -351,8 +354,9 @@ void life_sandbox_lost(struct life *life, int64_t now_ms)
 		return;
 	}
 	life->inits_passed = 0;
-	life_each(life, c) if (c->kind == CONTAINER_INIT && c->state == CONTAINER_TERMINATED)
-		enter(c, CONTAINER_WAITING);
+	life_each(life, c)
+		if (c->kind == CONTAINER_INIT && c->state == CONTAINER_TERMINATED)
+			enter(c, CONTAINER_WAITING);
 }
 
 static void stop_by(struct container *c, int64_t kill_at_ms)
@@ -382,8 +386,7 @@ void life_replace(struct container *c, int64_t kill_at_ms)
 void life_end(struct life *life, int64_t kill_at_ms)
 {
 	life->ending = true;
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		give_up_waiting(c);
 		stop_by(c, kill_at_ms);
 	}
@@ -438,5 +441,7 @@ void life_conclude(struct life *life)
 	if (phase_is_final(life->phase))
 		return;
 	life->phase = life->reason ? PHASE_FAILED : PHASE_SUCCEEDED;
-	life_each(life, c) if (c->kind == CONTAINER_APP && !succeeded(c)) life->phase = PHASE_FAILED;
+	life_each(life, c)
+		if (c->kind == CONTAINER_APP && !succeeded(c))
+			life->phase = PHASE_FAILED;
 }

@@ -125,8 +125,7 @@ static char *report_support(struct support support, const struct container *c)
 /* Their fields cannot change, so each is checked once. */
 static void check_ephemeral(struct pod *pod)
 {
-	life_each(&pod->life, c)
-	{
+	life_each(&pod->life, c) {
 		struct task *task = pod_task(pod, c);
 		json *spec = life_spec(&pod->life, c, op_manifest());
 		if (c->kind == CONTAINER_EPHEMERAL && spec && !c->starts &&
@@ -147,8 +146,7 @@ static void accept_foreign_end(struct life *life, json *status)
 
 static void warn_of_resizes(const struct life *life)
 {
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		json *in_force = json_key(c->facts, "resources");
 		if (c->state == CONTAINER_RUNNING && c->kind != CONTAINER_EPHEMERAL && in_force &&
 		    !json_object_equal(in_force, json_key(life_spec(life, c, op_manifest()), "resources")))
@@ -181,8 +179,7 @@ void pod_on_manifest(void *data)
 static int64_t count_milestones(const struct life *life)
 {
 	int64_t count = phase_is_final(life->phase);
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		if (life_runs_once(life, c))
 			count += c->state != CONTAINER_WAITING;
 		else

@@ -91,9 +91,10 @@ json *record_save(const struct life *it)
 	LIFE_FIELDS(SAVE)
 	json_put(out, "transitions", json_copy(it->transitions));
 	json_put_array(out, "containers");
-	life_each(it, c) json_push(
-		json_put_array(out, c->kind == CONTAINER_EPHEMERAL ? "ephemeralContainers" : "containers"),
-		save_container(c));
+	life_each(it, c)
+		json_push(json_put_array(out, c->kind == CONTAINER_EPHEMERAL ? "ephemeralContainers"
+									     : "containers"),
+			  save_container(c));
 	return out;
 }
 
@@ -175,8 +176,7 @@ void record_recover(struct life *life, json *status)
 	}
 	json_each(json_key(status, "ephemeralContainerStatuses"), known)
 		life_add_ephemeral(life, json_str_or(known, "name", ""));
-	life_each(life, c)
-	{
+	life_each(life, c) {
 		json *list = json_key(status, container_names[c->kind].statuses);
 		recover_container(life, c, json_find(list, "name", c->name));
 	}

@@ -105,8 +105,7 @@ static void tend_sandbox(struct pod *pod)
 static bool abandon_jobs(struct pod *pod)
 {
 	bool idle = volumes_abandon(pod->volumes);
-	life_each(&pod->life, c)
-	{
+	life_each(&pod->life, c) {
 		idle &= job_abandon(&pod_task(pod, c)->preparation);
 		idle &= job_abandon(&pod_task(pod, c)->removal);
 	}
@@ -144,16 +143,19 @@ static int step_registered(void *data, struct err *e)
 	struct pod *pod = data;
 	if (should_stop(&pod->life))
 		return stop(pod);
-	life_each(&pod->life, c) if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name)) return err_msg(
-		e, -EINVAL, "\"%s\" cannot name a container", c->name);
+	life_each(&pod->life, c)
+		if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name))
+			return err_msg(e, -EINVAL, "\"%s\" cannot name a container", c->name);
 	/* There is a sandbox if we follow a worker that was killed. */
 	if (pod->life.has_sandbox || !pod->refusal) {
-		life_each(&pod->life, c) if (c->kind != CONTAINER_EPHEMERAL)
-			env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
+		life_each(&pod->life, c)
+			if (c->kind != CONTAINER_EPHEMERAL)
+				env_follow(op_manifest(), life_spec(&pod->life, c, op_manifest()));
 		return pod->life.has_sandbox ? op_because(INITIALIZING, "its sandbox exists")
 					     : op_because(VOLUMES, "its spec can be honoured");
 	}
-	life_each(&pod->life, c) life_obstructed(c, "CreateContainerConfigError", pod->refusal);
+	life_each(&pod->life, c)
+		life_obstructed(c, "CreateContainerConfigError", pod->refusal);
 	op_publish();
 	return OP_WAIT;
 }

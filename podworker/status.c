@@ -7,7 +7,9 @@
 /* It stays true when init containers run again in a new sandbox. */
 static bool was_initialized(const struct life *life)
 {
-	life_each(life, c) if (c->kind == CONTAINER_APP && c->starts) return true;
+	life_each(life, c)
+		if (c->kind == CONTAINER_APP && c->starts)
+			return true;
 	return life_is_initialized(life);
 }
 
@@ -173,9 +175,9 @@ static struct verdict judge_containers(const struct life *life)
 		return (struct verdict){ .reason = life->phase == PHASE_SUCCEEDED ? "PodCompleted"
 										  : "PodFailed" };
 	struct verdict verdict = { .holds = true };
-	life_each(life,
-		  c) if ((c->kind == CONTAINER_APP || c->kind == CONTAINER_SIDECAR) && !life_is_ready(c))
-		blame(&verdict, "ContainersNotReady", "containers with unready status", c->name);
+	life_each(life, c)
+		if ((c->kind == CONTAINER_APP || c->kind == CONTAINER_SIDECAR) && !life_is_ready(c))
+			blame(&verdict, "ContainersNotReady", "containers with unready status", c->name);
 	return verdict;
 }
 
@@ -238,8 +240,9 @@ json *status_build(struct life *life, json *pod, int64_t now_s)
 	put_addresses(status, "podIP", "podIPs", life->pod_ips);
 	put_conditions(status, life, pod, now_s);
 
-	life_each(life, c) json_push(json_put_array(status, container_names[c->kind].statuses),
-				     container_status(life, c, pod));
+	life_each(life, c)
+		json_push(json_put_array(status, container_names[c->kind].statuses),
+			  container_status(life, c, pod));
 	if (life->count > life->init_count)
 		json_object_array_sort(json_key(status, "containerStatuses"), by_name);
 	if (life->ephemeral_count)

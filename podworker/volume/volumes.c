@@ -153,9 +153,10 @@ bool volumes_allow_launch(const struct volumes *v, json *container)
 /* The runtime cannot mount a subPath whose file an update has just removed. */
 static bool is_being_bound(const struct life *life)
 {
-	life_each(life,
-		  c) if (c->state == CONTAINER_LAUNCHING &&
-			 binds_pin_a_payload(op_manifest(), life_spec(life, c, op_manifest()))) return true;
+	life_each(life, c)
+		if (c->state == CONTAINER_LAUNCHING &&
+		    binds_pin_a_payload(op_manifest(), life_spec(life, c, op_manifest())))
+			return true;
 	return false;
 }
 

@@ -136,7 +136,8 @@ TEST(pre_stop_holds_the_signal_back_until_the_grace_is_used_up)
 	equip(0, "lifecycle", "{'preStop':{}}");
 	equip(1, "lifecycle", "{'preStop':{}}");
 	struct container *quick = life.containers, *slow = quick + 1;
-	life_each(&life, c) start(c);
+	life_each(&life, c)
+		start(c);
 	life_end(&life, now + 30000);
 	assert_int_equal(signal_due(quick), LIFE_NO_SIGNAL);
 	quick->pre_stop_done = true;
@@ -153,7 +154,8 @@ TEST(pre_stop_holds_the_signal_back_until_the_grace_is_used_up)
 TEST(sidecars_stop_last_and_in_reverse)
 {
 	begin("Never", "ssa");
-	life_each(&life, c) start(c);
+	life_each(&life, c)
+		start(c);
 	life_end(&life, now + 30000);
 	for (size_t turn = 3; turn--;) {
 		for (size_t i = 0; i < 3; i++)
@@ -398,8 +400,7 @@ static void check_status(json *before, json *after)
 	enum phase was = record_phase(before), is = record_phase(after);
 	bool all_run = true, all_succeeded = true;
 	assert_true(phase_is_final(was) ? is == was : is >= was);
-	life_each(&life, c)
-	{
+	life_each(&life, c) {
 		json *status = status_of(after, c);
 		check_container(c, status_of(before, c), status, phase_is_final(is));
 		all_run &= c->kind == CONTAINER_INIT || c->kind == CONTAINER_EPHEMERAL ||
@@ -486,7 +487,8 @@ TEST(any_history_keeps_the_rules_and_can_be_ended)
 			json_share(pod, "status", status);
 			seen[life.phase]++;
 		}
-		life_each(&life, c) ephemeral_runs += c->kind == CONTAINER_EPHEMERAL && c->starts;
+		life_each(&life, c)
+			ephemeral_runs += c->kind == CONTAINER_EPHEMERAL && c->starts;
 	}
 	assert_true(ephemeral_runs > 0);
 	for (int phase = 0; phase < PHASE_COUNT; phase++)
