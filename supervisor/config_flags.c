@@ -118,8 +118,12 @@ static int honour(struct arguments *args, const struct config_option *option, js
 	int r = take_value(args, !option->type->shape, e);
 	if (r < 0)
 		return r;
-	return option->type->add ? set_list(option, args->value, values, e)
-				 : config_option_set(option, args->value, NULL, values, e);
+	if (option->type->add)
+		return set_list(option, args->value, values, e);
+	/* Service files have such flags as --address=$ADDRESS, and kubelet takes these empty. */
+	bool is_unset =
+		!*args->value && (option->type == &value_address || option->type == &value_tls_version);
+	return config_option_set(option, is_unset ? option->fallback : args->value, NULL, values, e);
 }
 
 static int pass_over(struct arguments *args, json *ignored, struct err *e)

@@ -51,7 +51,8 @@ static int add_address(const struct value_input *in, json *list, struct err *e)
 static int parse_address(const struct value_input *in, json **out, struct err *e)
 {
 	auto_json json *list = json_new_array();
-	int r = add_address(in, list, e);
+	const struct value_input loopback = { .text = "127.0.0.1" };
+	int r = add_address(text_equal(in->text, "localhost") ? &loopback : in, list, e);
 	*out = json_object_get(json_item(list, 0));
 	return r;
 }

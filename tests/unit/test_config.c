@@ -316,6 +316,14 @@ TEST(what_is_in_force_reads_back_as_a_file)
 	assert_true(settings.anonymous_auth && settings.always_allow && settings.allowed_ttl_ms == 25);
 }
 
+TEST(addresses_and_versions_are_taken_as_loosely_as_by_kubelet)
+{
+	assert_succeeds(load_file("healthzBindAddress: localhost\n", "--address=|--tls-min-version="), e);
+	assert_string_equal(settings.healthz_address, "127.0.0.1");
+	assert_string_equal(settings.address, "0.0.0.0");
+	assert_int_equal(settings.tls_min_version, 2);
+}
+
 TEST(flags_win_and_zero_means_unset_where_it_does_to_kubelet)
 {
 	assert_succeeds(
@@ -343,7 +351,7 @@ TEST(bad_keys_are_named_with_their_line)
 		{ "authentication:\n  anonymous: true\n", ":4: authentication.anonymous must be a mapping" },
 		{ "authorization: {mode: webhook}\n", "is not one of Webhook|AlwaysAllow" },
 		{ "containerLogMaxSize: 10MB\n", "\"10MB\" is not a size" },
-		{ "address: localhost\n", "is not an IP address" },
+		{ "address: node.example\n", "is not an IP address" },
 		{ "tlsMinVersion: '1.3'\n", "is not one of VersionTLS12" },
 		{ "tlsCipherSuites: ['ALL:!aNULL']\n", "is not a name such as TLS_" },
 		{ "crashLoopBackOff: 5s\n", ":3: crashLoopBackOff must be a mapping" },
@@ -479,6 +487,7 @@ int main(void)
 		scratch_test(a_duration_is_the_sum_of_its_parts),
 		scratch_test(every_key_of_the_file_is_read),
 		scratch_test(what_is_in_force_reads_back_as_a_file),
+		scratch_test(addresses_and_versions_are_taken_as_loosely_as_by_kubelet),
 		scratch_test(flags_win_and_zero_means_unset_where_it_does_to_kubelet),
 		scratch_test(bad_keys_are_named_with_their_line),
 		scratch_test(a_file_must_say_what_it_is),
