@@ -16,10 +16,10 @@ static json *command(const char *name)
 }
 
 /* As with kubelet, an API server that is away is no fault of ours: a restart would not mend it. */
-static void on_status(struct visit *v, json *status, void *unused)
+static void on_roles(struct visit *v, json *all, void *unused)
 {
 	(void)unused;
-	json_each(json_key(status, "roles"), role) {
+	json_each(all, role) {
 		if (json_flag(role, "crashLooping", false)) {
 			visit_refuse(v, 500, "the %s keeps dying", json_str_or(role, "role", ""));
 			return;
@@ -30,7 +30,7 @@ static void on_status(struct visit *v, json *status, void *unused)
 
 static void serve_health(struct visit *v)
 {
-	ask(v, command("status"), on_status, NULL, NULL);
+	ask(v, command("roles"), on_roles, NULL, NULL);
 }
 
 static void on_config(struct visit *v, json *config, void *unused)
@@ -68,7 +68,7 @@ static void on_page(struct pages *pages, json *sightings)
 		buf_puts(&text, "{\"kind\":\"PodList\",\"apiVersion\":\"v1\",\"metadata\":{},\"items\":[");
 	}
 	json_each(sightings, sighting)
-		if (json_str(sighting, "pod.metadata.name"))
+		if (json_str(sighting, "pod.metadata.name") && !json_flag(sighting, "gone", false))
 			buf_printf(&text, "%s%s", TAKE_LEAVING(listing->has_items, true) ? "," : "",
 				   json_text(json_key(sighting, "pod")));
 	if (!pages->after)
@@ -84,7 +84,7 @@ static void serve_pods(struct visit *v)
 }
 
 const struct route node_routes[] = {
-	{ "/healthz", .serve = serve_health },
+	{ "/healthz", .takes_head = true, .serve = serve_health },
 	{ "/configz", .serve = serve_config },
 	{ "/pods", .serve = serve_pods },
 	{ 0 },

@@ -33,6 +33,11 @@ static const struct route *find(const struct visit *v)
 	return NULL;
 }
 
+static const char *methods_of(const struct route *route)
+{
+	return route->takes_post ? "GET, POST" : route->takes_head ? "GET, HEAD" : "GET";
+}
+
 static void dispatch(struct visit *v, const struct route *route)
 {
 	const char *method = visit_method(v);
@@ -40,10 +45,10 @@ static void dispatch(struct visit *v, const struct route *route)
 		visit_refuse(v, 404, "404 page not found");
 	} else if (route->is_debugging && !settings.enable_debugging) {
 		visit_refuse(v, 405, "Debug endpoints are disabled.");
-	} else if (text_equal(method, "GET") || (route->takes_post && text_equal(method, "POST"))) {
+	} else if (strstr(methods_of(route), method)) {
 		route->serve(v);
 	} else {
-		visit_add_header(v, "Allow", route->takes_post ? "GET, POST" : "GET");
+		visit_add_header(v, "Allow", methods_of(route));
 		visit_refuse(v, 405, "%s takes no %s", route->path, method);
 	}
 }

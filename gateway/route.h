@@ -9,7 +9,7 @@ struct route {
 	const char *path; /* "/stats/summary". NULL ends a table. */
 	/* How many more segments may follow. Each has passed text_is_name(). */
 	size_t least, most;
-	bool takes_post; /* besides GET */
+	bool takes_post, takes_head; /* besides GET */
 	/* It reaches into pods, and is off with enableDebuggingHandlers: false. */
 	bool is_debugging;
 	/* It acts in a pod, and so needs the right to create, whatever the method. */

@@ -33,10 +33,11 @@
  * These are for the gateway, and for `logs` and `exec`. They are no promise to users.
  *
  *	sight {pod, uid?}
- *	                 a Sighting (sighting.h)
+ *	                 a Sighting (sighting.h), with `gone`: the pod is no more, and only its end is awaited
  *	sight-all {after?}
  *	                 {sightings: [Sighting], next}: some pods, in the order of their UIDs. Unless
  *	                 next is null, pass it as `after` for more.
+ *	roles            [Process], at once
  *	config           what is in force of a KubeletConfiguration
  *	metrics          {pods: {STATE: count}, podStarts: Histogram, workerRestarts,
  *	                  roles: [{role, restarts, answers}], watches, watchResyncs, watchFailures,

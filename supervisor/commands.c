@@ -22,8 +22,7 @@ struct call {
 	struct peer *peer;
 	char *key;
 	json *request;
-	bool has_begun;
-	struct loop_timer patience;
+	bool has_begun, awaits_roles;
 	char *uid;          /* of the pod whose worker is restarted */
 	pid_t previous_pid; /* 0 if none ran */
 	LIST_ENTRY(call) link;
@@ -103,6 +102,14 @@ static int run_config(struct call *call, json **result, struct err *e)
 	return 0;
 }
 
+static int run_roles(struct call *call, json **result, struct err *e)
+{
+	(void)call;
+	(void)e;
+	*result = roles_describe();
+	return 0;
+}
+
 static int run_events(struct call *call, json **result, struct err *e)
 {
 	(void)e;
@@ -111,20 +118,22 @@ static int run_events(struct call *call, json **result, struct err *e)
 												    : -EAGAIN;
 }
 
-static void on_patience_end(void *unused)
-{
-	(void)unused;
-	commands_wake();
-}
+static void try_all(void *unused);
 
+/* Calls share a round of questions, as a new one would wipe the answers that an earlier call has got. */
 static bool waits_for_roles(struct call *call)
 {
-	if (!call->has_begun) {
+	static struct loop_timer round;
+	bool is_awaited = false;
+	for (const struct call *other = LIST_FIRST(&calls); other; other = LIST_NEXT(other, link))
+		is_awaited |= other->awaits_roles;
+	if (!is_awaited) {
 		roles_ask();
-		loop_timer_in(&call->patience, STATUS_PATIENCE_MS, on_patience_end, NULL);
+		loop_timer_in(&round, STATUS_PATIENCE_MS, try_all, NULL);
 	}
+	call->awaits_roles = true;
 	for (size_t i = 0; i < ROLES_COUNT; i++)
-		if (!roles[i].pong && loop_timer_running(&call->patience))
+		if (!roles[i].pong && loop_timer_running(&round))
 			return true;
 	return false;
 }
@@ -209,10 +218,10 @@ static int run(struct call *call, json **result, struct err *e)
 	static const struct {
 		const char *name;
 		int (*run)(struct call *call, json **result, struct err *e);
-	} table[] = { { "ps", run_ps },           { "tree", run_tree },      { "inspect", run_inspect },
-		      { "restart", run_restart }, { "events", run_events },  { "status", run_status },
-		      { "upgrade", run_upgrade }, { "sight", run_sight },    { "sight-all", run_sight_all },
-		      { "config", run_config },   { "metrics", run_metrics } };
+	} table[] = { { "ps", run_ps },           { "tree", run_tree },       { "inspect", run_inspect },
+		      { "restart", run_restart }, { "events", run_events },   { "status", run_status },
+		      { "upgrade", run_upgrade }, { "sight", run_sight },     { "sight-all", run_sight_all },
+		      { "config", run_config },   { "metrics", run_metrics }, { "roles", run_roles } };
 	const char *name = json_str_or(call->request, "command", "");
 	for (size_t i = 0; i < COUNT(table); i++)
 		if (text_equal(name, table[i].name))
@@ -225,7 +234,6 @@ static int run(struct call *call, json **result, struct err *e)
 static void call_free(struct call *call)
 {
 	LIST_REMOVE(call, link);
-	loop_timer_stop(&call->patience);
 	json_release(&call->request);
 	free(call->key);
 	free(call->uid);

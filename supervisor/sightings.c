@@ -31,6 +31,7 @@ json *sightings_one(const struct worker *w)
 	json *sighting = json_new_object();
 	json *pod = json_put(sighting, "pod", workers_manifest(w));
 	lay_over(json_put_object(pod, "status"), own);
+	json_put_bool(sighting, "gone", w->gone);
 	json_put(sighting, "detail", json_object_get(json_key(report, "detail")));
 	return sighting;
 }

@@ -318,6 +318,8 @@ def test_a_resumed_pod_is_not_timed_and_a_namesake_not_listed_twice(pods, spare)
     new = pods.create("same", nodeName=spare.node, hostNetwork=True)
     started = seconds(state(new.wait_ready(), "running")["startedAt"])
     assert summary(gateway)[1].keys() == {old.uid, new.uid}
+    listed = json.loads(gateway.text("/pods"))["items"]
+    assert [pod["metadata"]["uid"] for pod in listed] == [new.uid]
     key = ("container_start_time_seconds", "main", pods.namespace, "same")
     assert Scrape(gateway, "/metrics/resource")[key] == started > since
     kill(worker, signal.SIGCONT)
