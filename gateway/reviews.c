@@ -59,6 +59,14 @@ static struct digest digest_of(json *spec)
 	return digest;
 }
 
+/* A token may be refused for a passing fault of the server's, so no refusal is kept for long. */
+static int64_t life_ms(const struct kind *kind, bool is_favourable)
+{
+	if (kind == &kinds[REVIEW_ACCESS])
+		return is_favourable ? settings.allowed_ttl_ms : settings.denied_ttl_ms;
+	return is_favourable ? settings.token_ttl_ms : MIN(settings.token_ttl_ms, settings.denied_ttl_ms);
+}
+
 static void remember(const struct review *review, json *status)
 {
 	bool is_favourable = json_flag(status, review->kind->verdict, false);
@@ -68,9 +76,7 @@ static void remember(const struct review *review, json *status)
 	const char *text = json_text(status);
 	struct memory *memory = xcalloc(1, sizeof(*memory) + strlen(text) + 1);
 	memory->digest = review->digest;
-	memory->until_ms = clock_ms() + (review->kind == &kinds[REVIEW_TOKEN] ? settings.token_ttl_ms
-					 : is_favourable                      ? settings.allowed_ttl_ms
-									      : settings.denied_ttl_ms);
+	memory->until_ms = clock_ms() + life_ms(review->kind, is_favourable);
 	memcpy(memory->status, text, strlen(text) + 1);
 	map_put(memories, memory->digest.text, memory);
 }

@@ -128,6 +128,21 @@ def test_reviews_are_remembered_and_without_one_the_answer_is_no(api, pods, prox
     assert token not in proxied.log()
 
 
+def test_refusals_are_forgotten(api, pods, proxied):
+    proxied.start({"authorization-webhook-cache-unauthorized-ttl": "200ms"})
+    gateway, token = Gateway(proxied, None), bearer(new_token(api, pods))
+
+    def wait_status(status):
+        wait_for(f"a {status}", lambda: gateway.request("/healthz", headers=token).status == status)
+
+    fault = {"status": {"authenticated": False, "error": "etcd is away"}}
+    proxied.link.inject("POST", lambda x: x.answer(201, fault), path_part="tokenreviews")
+    assert gateway.request("/healthz", headers=token).status == 401
+    wait_status(403)
+    grant(api, proxied, "get", "healthz", f"system:serviceaccount:{pods.namespace}:default")
+    wait_status(200)
+
+
 def test_self_signed_certificate_lasts_and_a_killed_gateway_disturbs_no_pod(pods, spare):
     pod = pods.create("web", nodeName=spare.node)
     before = pod.first_ready()
@@ -151,6 +166,20 @@ def test_self_signed_certificate_lasts_and_a_killed_gateway_disturbs_no_pod(pods
     assert pod.uid in gateway.text("/pods")
     assert others <= set(spare.processes())
     assert_undisturbed(pod, before)
+
+
+def test_certificate_that_kubelet_has_left_is_served_on_an_ipv6_address(new_agent, tmp_path):
+    spare = new_agent()
+    chain = spare.identity.certificate.read_text() + pki.CA.certificate.read_text()
+    (tmp_path / "kubelet.crt").write_text(chain)
+    shutil.copy(spare.identity.key, tmp_path / "kubelet.key")
+    spare.start({"cert-dir": tmp_path, "address": "::1"})
+
+    wait_for("the gateway", lambda: f"port {spare.port} of ::1" in spare.log())
+    assert chain.startswith(ssl.get_server_certificate(("::1", spare.port)))
+    assert not (tmp_path / "podvisor.pem").exists()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((network.NODE_IP, spare.port))
 
 
 def test_faults_are_reported_and_mended_and_certificates_reloaded(api, new_agent, tmp_path):
