@@ -3,9 +3,12 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <linux/sockios.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/map.h"
@@ -16,6 +19,8 @@
 #include "proto/settings.h"
 
 #define LINGER_MS SECONDS(5)
+#define STRANGERS_MAX 512
+#define GUESTS_MAX 1024
 
 struct connection {
 	char key[24];
@@ -43,12 +48,39 @@ static void key_of(const struct evhttp_connection *http, char key[static 24])
 	snprintf(key, 24, "%p", (const void *)http);
 }
 
+/* How many of a kind may be open, if each is allotted so many descriptors. */
+static size_t room_for(size_t most, size_t descriptors)
+{
+	struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return MIN(most, limit.rlim_cur / descriptors);
+}
+
 /* The ends. */
+
+static void say_goodbye(const struct connection *c)
+{
+	if (bufferevent_openssl_get_ssl(c->stream))
+		SSL_shutdown(bufferevent_openssl_get_ssl(c->stream));
+}
+
+/* Or the process would keep for ever what its largest crowd once took. */
+static void give_back_memory(void *unused)
+{
+	(void)unused;
+	malloc_trim(0);
+}
 
 static void on_freed(struct evhttp_connection *http, void *arg)
 {
+	static struct loop_timer tidying;
 	struct connection *c = arg;
 	(void)http;
+	/* An answer of HTTP/1.0 ends so. A goodbye of the caller's that stays unread would reset TCP. */
+	if (c->state == IDLE) {
+		say_goodbye(c);
+		recv(bufferevent_getfd(c->stream), (char[256]){ 0 }, 256, MSG_DONTWAIT);
+	}
 	tally.connections--;
 	map_take(c->is_guest ? &guests : &strangers, c->key);
 	loop_timer_stop(&c->timer);
@@ -61,6 +93,8 @@ static void on_freed(struct evhttp_connection *http, void *arg)
 		evhttp_request_free(c->request);
 	free(c->address);
 	free(c);
+	if (!loop_timer_running(&tidying))
+		loop_timer_in(&tidying, SECONDS(2), give_back_memory, NULL);
 }
 
 static void destroy(void *arg)
@@ -107,8 +141,7 @@ static void on_flushed(struct bufferevent *stream, void *arg)
 	struct connection *c = arg;
 	if (evbuffer_get_length(bufferevent_get_output(stream)) || TAKE_LEAVING(c->is_shut, true))
 		return;
-	if (bufferevent_openssl_get_ssl(stream))
-		SSL_shutdown(bufferevent_openssl_get_ssl(stream));
+	say_goodbye(c);
 	shutdown(bufferevent_getfd(stream), SHUT_WR);
 }
 
@@ -181,8 +214,11 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 	}
 	c->bytes += change->n_added;
 	c->drains += change->n_deleted > 0;
-	if (is_excessive(c))
-		loop_timer_in(&c->timer, 0, refuse_excess, c);
+	if (!is_excessive(c))
+		return;
+	/* A turn of the loop reads from every connection, but serves only one timer. */
+	bufferevent_disable(c->stream, EV_READ);
+	loop_timer_in(&c->timer, 0, refuse_excess, c);
 }
 
 /* Coming in. */
@@ -195,7 +231,7 @@ static void make_way(const char *address)
 	map_each(&strangers, struct connection, c)
 		if (text_equal(c->address, address) && !count++)
 			oldest = c;
-	drop(count > CONNECTION_STRANGERS_MAX / 2 ? oldest : map_first(&strangers));
+	drop(count > map_count(&strangers) / 2 ? oldest : map_first(&strangers));
 }
 
 static void enrol(struct connection *c)
@@ -204,7 +240,7 @@ static void enrol(struct connection *c)
 	ev_uint16_t port;
 	evhttp_connection_get_peer(c->http, &address, &port);
 	c->address = xstrdup(address);
-	if (map_count(&strangers) >= CONNECTION_STRANGERS_MAX)
+	if (map_count(&strangers) >= room_for(STRANGERS_MAX, 4))
 		make_way(address);
 	key_of(c->http, c->key);
 	map_put(&strangers, c->key, c);
@@ -275,25 +311,45 @@ static void on_answered(struct evhttp_request *request, void *arg)
 		loop_timer_in(&c->timer, CONNECTION_IDLE_MS, destroy, c);
 }
 
-bool connection_conclude(struct connection *c)
+static struct evhttp_request *conclude(struct connection *c)
 {
-	evhttp_request_set_on_complete_cb(TAKE(c->request), on_answered, c);
+	evhttp_request_set_on_complete_cb(c->request, on_answered, c);
 	c->state = ANSWERING;
 	c->on_closed = NULL;
 	if (!c->is_guest)
 		loop_timer_in(&c->timer, CONNECTION_REQUEST_MS, drop, c);
-	return c->is_guest;
+	return TAKE(c->request);
+}
+
+/* In both, reading stops: libevent would take a caller who has only finished writing for gone. */
+
+void connection_answer(struct connection *c, int code)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(c->request);
+	if (!c->is_guest && !evhttp_find_header(headers, "Connection"))
+		evhttp_add_header(headers, "Connection", "close");
+	evhttp_send_reply(conclude(c), code, NULL, NULL);
+	bufferevent_disable(c->stream, EV_READ);
+}
+
+void connection_end_answer(struct connection *c)
+{
+	struct bufferevent *stream = c->stream;
+	bufferevent_incref(stream);
+	evhttp_send_reply_end(conclude(c)); /* under HTTP/1.0, this may free the connection */
+	bufferevent_disable(stream, EV_READ);
+	bufferevent_decref(stream);
 }
 
 bool connection_welcome(struct connection *c)
 {
 	if (c->is_guest)
 		return true;
-	map_each(map_count(&guests) < CONNECTION_GUESTS_MAX ? &(struct map){ 0 } : &guests, struct connection,
-		 guest)
-		if (guest->state == IDLE && map_count(&guests) >= CONNECTION_GUESTS_MAX)
+	size_t most = room_for(GUESTS_MAX, 12); /* a command takes seven */
+	map_each(map_count(&guests) < most ? &(struct map){ 0 } : &guests, struct connection, guest)
+		if (guest->state == IDLE && map_count(&guests) >= most)
 			drop(guest);
-	if (map_count(&guests) >= CONNECTION_GUESTS_MAX)
+	if (map_count(&guests) >= most)
 		return false;
 	map_put(&guests, c->key, map_take(&strangers, c->key));
 	struct timeval stall = { .tv_sec = (settings.stream_idle_ms + 999) / 1000 };

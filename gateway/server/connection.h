@@ -5,7 +5,8 @@
  * connections nor the time that a request takes. A caller is a stranger until one
  * of its requests has been authorized. Strangers get one request, and little
  * time and room; when there are too many the oldest makes way, so that a crowd
- * of them keeps nobody out.
+ * of them keeps nobody out. Both kinds are fewer if descriptors are scarce, since
+ * without one a caller cannot even be refused.
  */
 #pragma once
 
@@ -17,8 +18,6 @@
 #include "base/clock.h"
 #include "base/loop.h"
 
-#define CONNECTION_STRANGERS_MAX 512
-#define CONNECTION_GUESTS_MAX 1024
 #define CONNECTION_REQUEST_MS SECONDS(10) /* for the handshake and a whole request */
 #define CONNECTION_IDLE_MS SECONDS(100)   /* between requests; Go's clients give up after 90 s */
 #define CONNECTION_LINES_MAX 200
@@ -34,8 +33,9 @@ struct bufferevent *connection_new(SSL *session);
 /* A request has been read. NULL if its connection is being closed, and frees the request. */
 struct connection *connection_begin(struct evhttp_request *request);
 
-/* The answer is about to be handed to libevent, with the request. Says whether another may follow. */
-bool connection_conclude(struct connection *c);
+/* Hand the request back to libevent: with its whole answer, or the end of one that has begun. */
+void connection_answer(struct connection *c, int code);
+void connection_end_answer(struct connection *c);
 
 /* fn is called if the connection ends other than by connection_close() or connection_finish(). */
 void connection_on_closed(struct connection *c, loop_fn *fn, void *arg);

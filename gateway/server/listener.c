@@ -60,9 +60,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *arg)
 static void on_request(struct evhttp_request *request, void *arg)
 {
 	const struct listener *listener = arg;
-	struct visit *v = visit_open(request);
-	if (v)
-		listener->serve(v);
+	visit_open(request, listener->serve);
 }
 
 static void accept_again(evutil_socket_t fd, short what, void *acceptor)

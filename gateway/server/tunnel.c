@@ -68,6 +68,7 @@ static void offer(void *arg)
 static void resume(void *arg)
 {
 	struct tunnel *t = arg;
+	tunnel_touch(t);
 	t->is_paused = false;
 	offer(t);
 }
@@ -81,6 +82,7 @@ void tunnel_resume(struct tunnel *t)
 static void on_readable(struct bufferevent *stream, void *arg)
 {
 	(void)stream;
+	tunnel_touch(arg);
 	offer(arg);
 }
 
@@ -102,6 +104,8 @@ static void on_event(struct bufferevent *stream, short what, void *arg)
 static void check_idleness(void *arg)
 {
 	struct tunnel *t = arg;
+	if (t->is_paused)
+		tunnel_touch(t);
 	if (clock_ms() - t->touched_ms >= settings.stream_idle_ms)
 		close_and_tell(t);
 	else

@@ -3,8 +3,9 @@
  *
  * Its owner ends it exactly once, by tunnel_finish() or tunnel_abort(), unless on_closed
  * comes first. No handler is called after that, nor from within one of these functions.
- * A handler may end the tunnel. One that is idle for settings.stream_idle_ms is closed,
- * where idle means that tunnel_touch() was not called: pings do not count.
+ * A handler may end the tunnel. One that is idle for settings.stream_idle_ms is closed:
+ * it was not paused, nothing came, and tunnel_touch() was not called. A ping counts, as
+ * with kubelet, or kubectl would take the closing for a quiet command's success.
  */
 #pragma once
 

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define SEGMENTS_MAX 32
+
 /* For the caller to free, or NULL. */
 static char *decode(const char *text, bool is_form)
 {
@@ -26,6 +28,8 @@ int url_split_path(const char *path, json *segments, struct err *e)
 		auto_free char *segment = decode(strsep(&rest, "/"), false);
 		if (!segment)
 			return err_msg(e, -EINVAL, "the path holds a NUL, or is not UTF-8");
+		if (json_count(segments) == SEGMENTS_MAX)
+			return err_msg(e, -EINVAL, "the path has more than %d segments", SEGMENTS_MAX);
 		json_push_str(segments, segment);
 	}
 	return 0;

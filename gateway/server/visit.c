@@ -2,6 +2,8 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
+#include <event2/http.h>
+#include <event2/http_struct.h>
 #include <event2/keyvalq_struct.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,8 @@
 struct visit {
 	struct connection *connection;
 	struct evhttp_request *request;
+	struct loop_timer turn;
+	void (*serve)(struct visit *v);
 	json *segments, *parameters;
 	loop_fn *on_gone, *on_room;
 	void *arg;
@@ -27,6 +31,7 @@ struct visit {
 
 static void visit_free(struct visit *v)
 {
+	loop_timer_stop(&v->turn);
 	json_release(&v->segments);
 	json_release(&v->parameters);
 	free(v);
@@ -40,21 +45,42 @@ static void on_closed(void *arg)
 	visit_free(v);
 }
 
-struct visit *visit_open(struct evhttp_request *request)
+/* libevent would take such a body for the next request, and a proxy's callers would get its answer. */
+static bool has_unread_body(const struct visit *v)
+{
+	const char *length = visit_header(v, "Content-Length");
+	if (visit_header(v, "Transfer-Encoding"))
+		return !v->request->chunked;
+	return evhttp_request_get_command(v->request) == EVHTTP_REQ_HEAD && length &&
+	       !text_equal(length, "0");
+}
+
+static void begin_serving(void *arg)
+{
+	struct visit *v = arg;
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(v->request));
+	struct err e;
+	if (has_unread_body(v)) {
+		visit_add_header(v, "Connection", "close");
+		visit_refuse(v, 400, "the request has a body that cannot be read");
+	} else if (url_split_path(path, v->segments, &e) < 0) {
+		visit_refuse(v, 400, "%s", e.text);
+	} else {
+		v->serve(v);
+	}
+}
+
+void visit_open(struct evhttp_request *request, void (*serve)(struct visit *v))
 {
 	struct connection *c = connection_begin(request);
 	if (!c)
-		return NULL;
+		return;
 	struct visit *v = xcalloc(1, sizeof(*v));
-	*v = (struct visit){ c, request, .segments = json_new_array(), .parameters = json_new_object() };
+	*v = (struct visit){ c, request, .serve = serve, .segments = json_new_array(),
+			     .parameters = json_new_object() };
 	connection_on_closed(c, on_closed, v);
-	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-	struct err e;
-	if (url_split_path(evhttp_uri_get_path(uri), v->segments, &e) == 0 &&
-	    url_split_query(evhttp_uri_get_query(uri), v->parameters, &e) == 0)
-		return v;
-	visit_refuse(v, 400, "%s", e.text);
-	return NULL;
+	/* libevent may have yet to note that "100 Continue" has left, and would take that for the answer. */
+	loop_timer_in(&v->turn, 0, begin_serving, v);
 }
 
 /* The request. */
@@ -129,11 +155,18 @@ int visit_certificate(const struct visit *v, json **user)
 
 bool visit_welcome(struct visit *v)
 {
-	if (connection_welcome(v->connection))
-		return true;
-	visit_add_header(v, "Retry-After", "1");
-	visit_refuse(v, 429, "the node serves %d connections already", CONNECTION_GUESTS_MAX);
-	return false;
+	if (!connection_welcome(v->connection)) {
+		visit_add_header(v, "Retry-After", "1");
+		visit_refuse(v, 429, "the node serves too many connections already");
+		return false;
+	}
+	/* Not before, as a query takes a hundred times its size. */
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(v->request));
+	struct err e;
+	int r = url_split_query(query, v->parameters, &e);
+	if (r < 0)
+		visit_refuse(v, 400, "%s", e.text);
+	return r == 0;
 }
 
 void visit_on_gone(struct visit *v, loop_fn *fn, void *arg)
@@ -164,11 +197,9 @@ static void note_answer(struct visit *v, int code, const char *content_type)
 void visit_reply(struct visit *v, int code, const char *content_type, const char *body, size_t len)
 {
 	note_answer(v, code, content_type);
-	if (!connection_conclude(v->connection))
-		visit_add_header(v, "Connection", "close");
 	if (evhttp_request_get_command(v->request) != EVHTTP_REQ_HEAD)
 		evbuffer_add(evhttp_request_get_output_buffer(v->request), body, len);
-	evhttp_send_reply(v->request, code, NULL, NULL);
+	connection_answer(v->connection, code);
 	visit_free(v);
 }
 
@@ -192,6 +223,10 @@ void visit_begin(struct visit *v, const char *content_type, loop_fn *on_room)
 	note_answer(v, 200, content_type);
 	v->on_room = on_room;
 	v->has_begun = true;
+	/* HTTP/1.0 has no chunks. To keep the connection, libevent would call the body empty. */
+	struct evkeyvalq *asked = evhttp_request_get_input_headers(v->request);
+	while ((v->request->major < 1 || v->request->minor < 1) && visit_header(v, "Connection"))
+		evhttp_remove_header(asked, "Connection");
 	evhttp_send_reply_start(v->request, 200, NULL);
 }
 
@@ -219,8 +254,7 @@ bool visit_has_room(const struct visit *v)
 
 void visit_end(struct visit *v)
 {
-	connection_conclude(v->connection);
-	evhttp_send_reply_end(v->request);
+	connection_end_answer(v->connection);
 	visit_free(v);
 }
 

@@ -14,7 +14,7 @@
 
 struct visit;
 
-/* A route sees only "GET" and "POST". */
+/* A route sees only "GET", and those that it asks for. */
 const char *visit_method(const struct visit *v);
 
 /* A segment of the path, decoded: 0 is "exec" in /exec/a/b/c. NULL beyond the last. */
@@ -59,13 +59,13 @@ struct tunnel *visit_upgrade(struct visit *v, const char *protocol, const struct
 
 struct evhttp_request;
 
-/* NULL if it has been refused already. */
-struct visit *visit_open(struct evhttp_request *request);
+/* Refuses the request, or hands its visit to `serve` in a later turn of the loop. */
+void visit_open(struct evhttp_request *request, void (*serve)(struct visit *v));
 
 const char *visit_address(const struct visit *v);
 
 /* As tls_identify(). */
 int visit_certificate(const struct visit *v, json **user);
 
-/* It is authorized. If there are too many such callers, it is refused, and this is false. */
+/* It is authorized, and gets its parameters. False if it is refused, for those or as one too many. */
 bool visit_welcome(struct visit *v);
