@@ -23,9 +23,10 @@ static struct kind {
 	struct map open;        /* struct review by digest */
 	struct map memories[2]; /* struct memory by digest; [true] has the favourable ones */
 } kinds[] = {
-	[REVIEW_TOKEN] = { "authentication.k8s.io/v1", "TokenReview", "tokenreviews", "authenticated" },
+	[REVIEW_TOKEN] = { "authentication.k8s.io/v1", "TokenReview", "tokenreviews",
+			   .verdict = "authenticated" },
 	[REVIEW_ACCESS] = { "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews",
-			    "allowed" },
+			    .verdict = "allowed" },
 };
 
 /* Of a spec, so that no token is kept. */
