@@ -17,6 +17,7 @@ struct mux {
 	const struct mux_handlers *handlers;
 	void *arg;
 	bool is_websocket, is_reading, is_paused, is_broken, is_closed;
+	bool caller_must_hang_up;
 	size_t holds, unread_answers, backlog;
 	LIST_HEAD(, mux_waiter) waiters;
 	struct loop_timer heartbeat;
@@ -91,13 +92,19 @@ static void hear(struct mux *m, const struct said *what)
 		assert(m->is_closed);
 		break;
 	default:
-		tunnel_touch(m->tunnel);
 		m->handlers->on_said(m->arg, what);
 	}
 }
 
-static void mux_free(struct mux *m)
+static bool listens(const struct mux *m)
 {
+	return m->tunnel && !m->is_closed;
+}
+
+static void free_if_over(struct mux *m)
+{
+	if (m->tunnel || m->is_reading)
+		return;
 	m->codec->free(m->codec);
 	free(m);
 }
@@ -108,15 +115,17 @@ static size_t on_data(void *arg, const char *data, size_t len)
 	struct mux *m = arg;
 	struct unread in = { data, len };
 	m->is_reading = true;
-	while (in.len && m->tunnel && !is_held(m)) {
+	while (in.len && listens(m) && !is_held(m)) {
 		struct unread slice = unread_take(&in, SLICE);
-		for (struct said what; m->tunnel && m->codec->read(m->codec, &slice, &what);)
+		for (struct said what; listens(m) && m->codec->read(m->codec, &slice, &what);)
 			hear(m, &what);
 	}
 	m->is_reading = false;
 	if (m->is_closed) {
-		mux_free(m);
-	} else if (in.len && m->tunnel) {
+		free_if_over(m);
+		return len;
+	}
+	if (in.len && m->tunnel) {
 		m->is_paused = true;
 		loop_timer_in(&m->heartbeat, HEARTBEAT_MS, on_heartbeat, m);
 	}
@@ -140,7 +149,10 @@ static void on_closed(void *arg)
 	struct mux *m = arg;
 	m->tunnel = NULL;
 	loop_timer_stop(&m->heartbeat);
-	m->handlers->on_gone(m->arg, m->is_paused);
+	if (m->is_closed)
+		free_if_over(m);
+	else
+		m->handlers->on_gone(m->arg, m->is_paused);
 }
 
 struct mux *mux_open(struct visit *v, const struct stream_protocol *protocol,
@@ -149,6 +161,11 @@ struct mux *mux_open(struct visit *v, const struct stream_protocol *protocol,
 	static const struct tunnel_handlers tunnel_handlers = { on_data, on_room, on_closed };
 	struct mux *m = xcalloc(1, sizeof(*m));
 	*m = (struct mux){ .handlers = handlers, .arg = arg, .is_websocket = protocol->is_websocket };
+	/*
+	 * A proxy closes its other side with ours. Then the client's next ping draws a reset, which costs it
+	 * what it has not yet read. SPDY clients hang up when they have read the goodbye.
+	 */
+	m->caller_must_hang_up = !m->is_websocket && visit_header(v, "X-Forwarded-For");
 	m->codec =
 		m->is_websocket ? websocket_new(protocol->dialect, send_bytes, m) : spdy_new(send_bytes, m);
 	m->tunnel = visit_upgrade(v, m->is_websocket ? "websocket" : "SPDY/3.1", &tunnel_handlers, m);
@@ -159,10 +176,15 @@ struct mux *mux_open(struct visit *v, const struct stream_protocol *protocol,
 void mux_close(struct mux *m)
 {
 	assert(!m->holds && !m->backlog && LIST_EMPTY(&m->waiters));
-	end_tunnel(m);
 	m->is_closed = true;
-	if (!m->is_reading)
-		mux_free(m);
+	if (m->caller_must_hang_up && !m->is_broken) {
+		say(m, &(struct said){ .kind = SAID_GOODBYE });
+		m->unread_answers = 0;
+		resume_if_free(m);
+	} else {
+		end_tunnel(m);
+	}
+	free_if_over(m);
 }
 
 void mux_say(struct mux *m, enum said_kind kind, uint32_t stream)

@@ -29,6 +29,14 @@ struct tunnel *visit_upgrade(struct visit *v, const char *protocol, const struct
 	return &tunnel;
 }
 
+static const char *proxied_for;
+
+const char *visit_header(const struct visit *v, const char *name)
+{
+	(void)v;
+	return strcmp(name, "X-Forwarded-For") == 0 ? proxied_for : NULL;
+}
+
 void tunnel_write(struct tunnel *t, const void *data, size_t len)
 {
 	assert_false(t->is_finished);
@@ -250,6 +258,33 @@ TEST(output_waits_for_room_and_a_drain_ends_though_the_writer_goes_on)
 	close(fds[1]);
 }
 
+TEST(spdy_through_a_proxy_is_left_for_the_caller_to_close)
+{
+	static const struct stream_protocol spdy = { "", .version = 4 };
+	static const struct mux_handlers none;
+	mux_close(mux_open(NULL, &spdy, &none, NULL));
+	assert_true(tunnel.is_finished);
+	size_t goodbye_len = tunnel.written.len;
+
+	proxied_for = "192.0.2.1";
+	close_mux(open_mux(0));
+	struct mux *m = mux_open(NULL, &spdy, &none, NULL);
+	auto_buf struct buf sent = { 0 };
+	while (sent.len < 4 * SLICE)
+		caller_spdy_frame(&sent, CALLER_CONTROL | 6, 0, "\0\0\0\1", 4);
+	struct unread rest = { sent.data, sent.len };
+	offer(&rest, SIZE_MAX);
+	assert_true(tunnel.is_paused);
+	size_t answers_len = tunnel.written.len;
+	mux_close(m);
+	offer(&rest, SIZE_MAX);
+	make_room();
+	assert_true(!rest.len && !tunnel.is_finished);
+	assert_int_equal(tunnel.written.len, answers_len + goodbye_len);
+	tunnel.handlers->on_closed(tunnel.arg);
+	proxied_for = NULL;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -257,6 +292,7 @@ int main(void)
 		cmocka_unit_test(all_streams_together_have_a_limit_and_a_closed_reader_frees_the_rest),
 		cmocka_unit_test(a_caller_that_reads_no_answers_is_not_read_either),
 		cmocka_unit_test(output_waits_for_room_and_a_drain_ends_though_the_writer_goes_on),
+		cmocka_unit_test(spdy_through_a_proxy_is_left_for_the_caller_to_close),
 	};
 	signal(SIGPIPE, SIG_IGN);
 	return cmocka_run_group_tests(tests, NULL, NULL);
