@@ -14,6 +14,7 @@
 #include "proto/keeper.h"
 
 #define NULL_DEVICE makedev(1, 3)
+#define OOM_SCORE "/proc/self/oom_score_adj"
 
 static void ask_for_terminal(const struct exec_order *order, json *process)
 {
@@ -31,7 +32,8 @@ static void ask_for_terminal(const struct exec_order *order, json *process)
 }
 
 /* In memory, because it holds the container's secrets. */
-static int describe_process(const char *instance, const struct exec_order *order, struct err *e)
+static int describe_process(const char *instance, const struct exec_order *order, int64_t *oom_score,
+			    struct err *e)
 {
 	auto_free char *path = xasprintf("%s/config.json", instance);
 	auto_json json *config = NULL;
@@ -41,6 +43,7 @@ static int describe_process(const char *instance, const struct exec_order *order
 	if (!json_count(order->command))
 		return err_msg(e, -EINVAL, "no command is given");
 	json *process = json_put_object(config, "process");
+	*oom_score = json_int(process, "oomScoreAdj", 0);
 	json_share(process, "args", order->command);
 	json_put_bool(process, "terminal", order->terminal);
 	if (order->terminal)
@@ -97,6 +100,18 @@ static int run_with_streams(json *call, const struct exec_order *order, struct e
 	return runtime_run(call, streams, e);
 }
 
+/* crun passes its own score on to a command, and ours would make that the last to be killed. */
+static int run_with_oom_score(json *call, const struct exec_order *order, int64_t score, struct err *e)
+{
+	auto_free char *own = file_first_line(OOM_SCORE);
+	auto_free char *wanted = xasprintf("%lld", (long long)score);
+	struct err ignored; /* only going lower can be refused */
+	file_poke(OOM_SCORE, wanted, &ignored);
+	int r = run_with_streams(call, order, e);
+	file_poke(OOM_SCORE, own ? own : "0", &ignored);
+	return r;
+}
+
 /* Paths for the runtime. All but the first may be NULL. */
 struct places {
 	const char *pid_file, *log, *console_socket;
@@ -105,7 +120,8 @@ struct places {
 static pid_t run(const struct exec_order *order, struct places places, struct err *e)
 {
 	auto_free char *instance = path_instance_dir(order->id);
-	auto_close int process = describe_process(instance, order, e);
+	int64_t oom_score = 0;
+	auto_close int process = describe_process(instance, order, &oom_score, e);
 	if (process < 0)
 		return process;
 	auto_free char *description = path_of_fd(process);
@@ -119,7 +135,7 @@ static pid_t run(const struct exec_order *order, struct places places, struct er
 	push_option(call, "--console-socket", places.console_socket);
 	json_push_str(call, order->id);
 	unlink(places.pid_file);
-	int status = run_with_streams(call, order, e);
+	int status = run_with_oom_score(call, order, oom_score, e);
 	if (status < 0)
 		return status;
 	auto_free char *line = file_first_line(places.pid_file);
