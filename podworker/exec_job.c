@@ -1,33 +1,45 @@
 #include "podworker/exec_job.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "operator/operator.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
+#include "podworker/relay.h"
 #include "proto/console.h"
 #include "proto/keeper.h"
 
 #define START_LIMIT_S 120
 
+static struct {
+	struct loop_io console, keeper;
+	struct relay relays[END_ERR + 1];
+	bool detaches;
+
+	pid_t command;
+	bool has_exited;
+	int code;
+	struct loop_timer linger;
+} self;
+
 static const char *const wishes[] = { [END_IN] = "in", [END_OUT] = "out", [END_ERR] = "err" };
 
 static int make_pipes(json *order, struct ends *near, struct ends *far, struct err *e)
 {
-	int r = 0;
-	for (enum end i = END_IN; r == 0 && i <= END_ERR; i++)
-		if (json_flag(order, wishes[i], false))
-			r = ends_pipe(i, &near->fds[i], &far->fds[i], e);
-	return r;
+	for (enum end i = END_IN; i <= END_ERR; i++) {
+		int r = json_flag(order, wishes[i], false) ? ends_pipe(i, &near->fds[i], &far->fds[i], e) : 0;
+		if (r < 0)
+			return r;
+		if (i != END_IN && near->fds[i] >= 0)
+			fcntl(near->fds[i], F_SETPIPE_SZ, RELAY_OUTPUT_PIPE_SIZE);
+	}
+	return 0;
 }
 
 static int share_terminal(json *order, struct ends *near, struct err *e)
@@ -53,8 +65,6 @@ static void adopt_limits(void)
 static pid_t start(json *order, struct ends *near, struct err *e)
 {
 	const char *id = json_str(order, "id");
-	if (json_int(order, "version", 0) != CONSOLE_ORDER_VERSION || !text_is_name(id))
-		return err_msg(e, -EPROTO, "another release of podvisor is installed than the one that asks");
 	auto_close int dirfd = path_open_instance(id);
 	if (keeper_state_read(dirfd).stage != KEEPER_RUNNING)
 		return err_msg(e, -ESRCH, "the container is not running");
@@ -75,68 +85,139 @@ static pid_t start(json *order, struct ends *near, struct err *e)
 	return r < 0 ? r : pid;
 }
 
-/* Its code, or -errno. Where it shares our PID namespace, its orphans are ours to reap too. */
-static int await_exit(pid_t pid, struct err *e)
+static void leave(void *unused)
 {
-	sigset_t children;
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
-	auto_close int signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	struct pollfd waits[] = { { .fd = CONSOLE_JOB_FD }, { .fd = signals, .events = POLLIN } };
-	while (!waits[0].revents) {
-		int status;
-		pid_t ended = signals < 0 ? -1 : waitpid(-1, &status, WNOHANG);
-		if (ended == pid)
-			return child_code(status);
-		if (ended < 0)
-			return err_set(e, -errno, "watch the command");
-		struct signalfd_siginfo info;
-		if (!ended && read(signals, &info, sizeof(info)) < 0)
-			poll(waits, COUNT(waits), -1);
+	(void)unused;
+	loop_quit(0);
+}
+
+static void finish(int code)
+{
+	ends_send_exit(CONSOLE_JOB_FD, code);
+	leave(NULL);
+}
+
+static void fail(const char *why)
+{
+	ends_send_error(CONSOLE_JOB_FD, why);
+	leave(NULL);
+}
+
+static void on_stream_ended(void *relay)
+{
+	if (relay == &self.relays[END_IN] && (self.detaches || !self.console.fn))
+		finish(0);
+	else if (self.has_exited && !relay_is_running(&self.relays[END_OUT]) &&
+		 !relay_is_running(&self.relays[END_ERR]))
+		finish(self.code);
+}
+
+/* The input that it has left with us still gets its time. */
+static void on_console_gone(void *unused)
+{
+	loop_io_stop(&self.console);
+	relay_stop(&self.relays[END_OUT]);
+	relay_stop(&self.relays[END_ERR]);
+	loop_timer_in(&self.linger, relay_is_running(&self.relays[END_IN]) ? CONSOLE_LINGER_MS : 0, leave,
+		      unused);
+}
+
+/* The ends up to `last` are the container's pipes. */
+static int hand_over(struct ends *ends, int last, struct err *e)
+{
+	int r = 0;
+	for (int i = END_IN; r == 0 && i <= last; i++) {
+		self.relays[i].on_ended = on_stream_ended;
+		r = relay_start(&self.relays[i], ends, i, e);
 	}
-	return err_msg(e, -EPIPE, "the console has gone");
-}
-
-/* What the command has left in the background may still have something to say. */
-static void await_writers(int pipe, int64_t due_ms)
-{
-	struct pollfd waits[] = { { .fd = CONSOLE_JOB_FD }, { .fd = pipe } };
-	while (pipe >= 0 && poll(waits, COUNT(waits), (int)MAX(due_ms - clock_ms(), 0)) < 0 && errno == EINTR)
-		continue;
-}
-
-static int see_through(json *order, struct err *e)
-{
-	if (fcntl(CONSOLE_JOB_FD, F_SETFD, FD_CLOEXEC) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-		return err_set(e, -errno, "prepare to run the command");
-	auto_ends struct ends near = NO_ENDS;
-	pid_t pid = start(order, &near, e);
-	if (pid < 0)
-		return pid;
-	job_set_limit(0);
-	int r = ends_send(CONSOLE_JOB_FD, &near);
 	if (r < 0)
-		return err_set(e, r, "hand the streams over");
-	close_if_open(&near.fds[END_IN]);
-	if (near.fds[END_TERMINAL] >= 0)
-		ends_close(&near);
-	int code = await_exit(pid, e);
-	int64_t due_ms = clock_ms() + CONSOLE_LINGER_MS;
-	for (enum end i = END_OUT; code >= 0 && i <= END_ERR; i++)
-		await_writers(near.fds[i], due_ms);
-	return code;
+		return r;
+	r = ends_send(CONSOLE_JOB_FD, ends);
+	return r < 0 ? err_set(e, r, "hand the streams over") : 0;
+}
+
+static void stop_lingering(void *unused)
+{
+	(void)unused;
+	relay_conclude(&self.relays[END_OUT]);
+	relay_conclude(&self.relays[END_ERR]);
+}
+
+/* Where the command shares our PID namespace, its orphans are ours to reap too. */
+static void reap(void *unused)
+{
+	int status;
+	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (ended != self.command || TAKE_LEAVING(self.has_exited, true))
+			continue;
+		self.code = child_code(status);
+		relay_widen(&self.relays[END_OUT]);
+		relay_widen(&self.relays[END_ERR]);
+		/* What it has left in the background may still have something to say. */
+		loop_timer_in(&self.linger, CONSOLE_LINGER_MS, stop_lingering, unused);
+		on_stream_ended(NULL);
+	}
+}
+
+static int run_command(json *order, struct err *e)
+{
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		return err_set(e, -errno, "prepare to run the command");
+	loop_on_signal(SIGCHLD, reap, NULL);
+	auto_ends struct ends near = NO_ENDS;
+	self.command = start(order, &near, e);
+	return self.command < 0 ? self.command
+				: hand_over(&near, near.fds[END_TERMINAL] < 0 ? END_ERR : -1, e);
+}
+
+/* The end of input ends such a console only when the container has all of it, so that is for us to say. */
+static void on_keepers_news(void *unused)
+{
+	(void)unused;
+	auto_ends struct ends ends = NO_ENDS;
+	struct err e;
+	int code;
+	enum ends_news news = ends_receive(self.keeper.fd, &ends, &code, &e);
+	self.detaches |= TAKE_LEAVING(ends.detaches, false);
+	if (news == ENDS_EXIT)
+		finish(code);
+	else if (news == ENDS_HUNG_UP)
+		fail(CONSOLE_KEEPER_DIED);
+	else if (news == ENDS_ERROR || (news == ENDS_READY && hand_over(&ends, END_IN, &e) < 0))
+		fail(e.text);
+}
+
+static int attach(json *order, struct err *e)
+{
+	struct console_wish wish = { .in = true,
+				     .out = json_flag(order, "out", false),
+				     .err = json_flag(order, "err", false) };
+	int fd = console_call_keeper(op_uid(), json_str(order, "id"), &wish, e);
+	if (fd >= 0)
+		loop_io_start(&self.keeper, fd, EPOLLIN, on_keepers_news, NULL);
+	return MIN(fd, 0);
+}
+
+static int begin(json *order, struct err *e)
+{
+	if (json_int(order, "version", 0) != CONSOLE_ORDER_VERSION || !text_is_name(json_str(order, "id")))
+		return err_msg(e, -EPROTO, "another release of podvisor is installed than the one that asks");
+	if (fcntl(CONSOLE_JOB_FD, F_SETFD, FD_CLOEXEC) < 0)
+		return err_set(e, -errno, "find the console");
+	return json_key(order, "command") ? run_command(order, e) : attach(order, e);
 }
 
 static int run_exec(json *input, json *output, struct err *e)
 {
 	(void)output;
-	int code = see_through(input, e);
-	if (code < 0)
+	int r = begin(input, e);
+	if (r < 0) {
 		ends_send_error(CONSOLE_JOB_FD, e->text);
-	else
-		ends_send_exit(CONSOLE_JOB_FD, code);
-	return MIN(code, 0);
+		return r;
+	}
+	job_set_limit(0);
+	loop_io_start(&self.console, CONSOLE_JOB_FD, EPOLLRDHUP, on_console_gone, NULL);
+	return loop_run();
 }
 
 const struct job_def job_exec = {

@@ -1,8 +1,8 @@
 /*
- * exec_job.h - the helper that runs a command for a console (proto/console.h)
+ * exec_job.h - the helper that stands between a console (proto/console.h) and a container
  *
- * No worker starts it or waits for it. It makes the streams, has the provider start the command, hands
- * the near ends over, and is the command's parent. It leaves as soon as the console does.
+ * No worker starts it or waits for it. It has the provider start the command, and is its parent; or else
+ * it attaches. It hands a terminal over, and relays pipes (relay.h). It leaves after the console does.
  */
 #pragma once
 

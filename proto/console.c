@@ -22,6 +22,7 @@ struct console {
 	void *arg;
 	json *order; /* for the helper, until that is started */
 	bool is_attached, is_ready;
+	const char *if_peer_dies;
 	struct loop_io peer, unwanted;
 	struct ends ends;
 	struct winsize size;
@@ -76,10 +77,7 @@ static void on_news(void *arg)
 	else if (news == ENDS_ERROR)
 		end(c, -1, e.text);
 	else if (news == ENDS_HUNG_UP)
-		end(c, -1,
-		    c->is_attached
-			    ? "the pod's keeper has died"
-			    : "the process that watched the command has died, so its outcome is unknown");
+		end(c, -1, c->if_peer_dies);
 }
 
 /* One may outlive its console by a moment, and the process that started it too. */
@@ -145,28 +143,28 @@ static void on_start_due(void *arg)
 		end(arg, -1, e.text);
 }
 
-static int order_command(struct console *c, json *pod, const char *id, const struct console_wish *wish,
+static int order_helper(struct console *c, json *pod, const char *id, const struct console_wish *wish,
 			 struct err *e)
 {
-	if (!json_count(wish->command))
-		return err_msg(e, -EINVAL, "no command is given");
+	c->if_peer_dies = wish->command
+				  ? "the process that watched the command has died, so its outcome is unknown"
+				  : "the process that passed on the input has died";
 	c->order = json_new_object();
 	json_put_int(c->order, "version", CONSOLE_ORDER_VERSION);
 	json_share(c->order, "pod", pod);
 	json_put_str(c->order, "id", id);
-	json_put(c->order, "command", json_copy(wish->command));
+	json_share(c->order, "command", wish->command);
 	json_put_bool(c->order, "in", wish->in);
 	json_put_bool(c->order, "out", wish->out);
 	json_put_bool(c->order, "err", wish->err);
 	json_put_bool(c->order, "tty", wish->tty);
-	if (!wish->tty)
+	if (!wish->tty || !wish->command)
 		return start_helper(c, e);
 	loop_timer_in(&c->timer, SIZE_WAIT_MS, on_start_due, c);
 	return 0;
 }
 
-static int call_keeper(struct console *c, const char *uid, const char *id, const struct console_wish *wish,
-		       struct err *e)
+int console_call_keeper(const char *uid, const char *id, const struct console_wish *wish, struct err *e)
 {
 	auto_free char *dir = xasprintf("%s/pods/%s", settings.run_dir, uid);
 	auto_free char *request =
@@ -180,9 +178,17 @@ static int call_keeper(struct console *c, const char *uid, const char *id, const
 		return errno == ENOENT ? err_msg(e, -ENOTSUP, "the pod's keeper is too old to attach to")
 				       : err_set(e, -errno, "reach the pod's keeper");
 	send(fd, request, strlen(request), MSG_NOSIGNAL); /* if it has refused us, it says why */
-	c->is_attached = true;
-	loop_io_start(&c->peer, TAKE_FD(fd), EPOLLIN, on_news, c);
-	return 0;
+	return TAKE_FD(fd);
+}
+
+static int attach_directly(struct console *c, const char *uid, const char *id, const struct console_wish *wish,
+			   struct err *e)
+{
+	c->if_peer_dies = CONSOLE_KEEPER_DIED;
+	int fd = console_call_keeper(uid, id, wish, e);
+	if (fd >= 0)
+		loop_io_start(&c->peer, fd, EPOLLIN, on_news, c);
+	return MIN(fd, 0);
 }
 
 struct console *console_open(json *sighting, const struct sighted *c, const struct console_wish *wish,
@@ -192,9 +198,10 @@ struct console *console_open(json *sighting, const struct sighted *c, const stru
 	if (!id)
 		return NULL;
 	struct console *console = xcalloc(1, sizeof(*console));
-	*console = (struct console){ .handlers = handlers, .arg = arg, .ends = NO_ENDS };
-	int r = wish->command ? order_command(console, json_key(sighting, "pod"), id, wish, e)
-			      : call_keeper(console, c->uid, id, wish, e);
+	*console = (struct console){ handlers, arg, .is_attached = !wish->command, .ends = NO_ENDS };
+	bool feeds_pipe = wish->in && json_flag(c->spec, "stdin", false) && !json_flag(c->spec, "tty", false);
+	int r = wish->command || feeds_pipe ? order_helper(console, json_key(sighting, "pod"), id, wish, e)
+					    : attach_directly(console, c->uid, id, wish, e);
 	if (r == 0)
 		return console;
 	console_close(console);

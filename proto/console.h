@@ -6,8 +6,9 @@
  * SIGPIPE, and has set settings.run_dir.
  *
  * A command is run by a helper: the podworker beside our own program, as the job CONSOLE_JOB. Its input is
- * {version, pod, id, command, in, out, err, tty, width, height}. Attaching is a call to the pod's keeper.
- * Both answer as ends.h says.
+ * {version, pod, id, command, in, out, err, tty, width, height}. Attaching is a call to the pod's keeper,
+ * which a helper without a command makes if the input is a pipe: a container could hold up whoever
+ * shares one with it. Both answer as ends.h says.
  */
 #pragma once
 
@@ -18,6 +19,7 @@
 #define CONSOLE_JOB "exec"
 #define CONSOLE_JOB_FD 3 /* its socket */
 #define CONSOLE_ORDER_VERSION 1
+#define CONSOLE_KEEPER_DIED "the pod's keeper has died"
 
 /* How long a command's end waits for what it left in the background to close its pipes. */
 #define CONSOLE_LINGER_MS 5000
@@ -63,3 +65,6 @@ void console_resize(struct console *c, unsigned width, unsigned height);
 
 /* A command that still runs loses its streams, and its terminal hangs up. It is not killed. */
 void console_close(struct console *c);
+
+/* For the helper: ask to attach to an instance. Returns the connection, or -errno. */
+int console_call_keeper(const char *uid, const char *id, const struct console_wish *wish, struct err *e);

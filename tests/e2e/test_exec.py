@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,13 @@ from harness.pod import container_status
 from harness.pods import container, until_released
 from harness.tunnels import WebSocket, exec_path
 
-USER = {"runAsUser": 1234, "runAsGroup": 56, "capabilities": {"drop": ["CHOWN"]}}
+USER = {
+    "runAsUser": 1234,
+    "runAsGroup": 56,
+    "capabilities": {"drop": ["CHOWN"]},
+    "allowPrivilegeEscalation": False,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def helpers(agent, pod):
@@ -29,7 +36,8 @@ def test_command_is_of_the_container_on_pipes_and_on_a_terminal(pods, agent):
 
     script = """
         for who in 1 self; do
-            grep -hE '^(Cap|[UG]id|[0-9])' /proc/$who/cgroup /proc/$who/status | md5sum
+            files="/proc/$who/cgroup /proc/$who/status /proc/$who/oom_score_adj"
+            grep -hE '^(Cap|[UG]id|NoNewPrivs|Seccomp|-?[0-9])' $files | md5sum
         done | uniq | wc -l
         echo `id -u` $WORD $TERM $PWD `ls /proc/self/fd`
         cat /dev/stdin >/dev/stdout; echo err >/dev/stderr; exit 42"""
@@ -91,6 +99,33 @@ def test_end_waits_for_late_output_but_not_for_ever(pods):
     late = "(while kill -0 $$; do sleep 0.05; done; sleep 0.2; echo late) 2>&- & echo early"
     assert run(kubectl(pod, "sh", "-c", late)) == (0, b"early\nlate\n", b"")
     assert run(kubectl(pod, "sh", "-c", "sleep 3000 & echo bye; kill -9 $$"))[:2] == (137, b"bye\n")
+
+
+def test_container_that_locks_its_pipes_holds_up_no_other_caller(pods, agent):
+    """busybox's cat uses sendfile(), which keeps a pipe locked while it waits for its source."""
+    lock_input = "read go; cat /dev/ptmx >/dev/stdin"
+    pod = pods.create("web", container(lock_input, stdin=True))
+    pod.wait_ready()
+    gateway = Gateway(agent)
+    clients = [
+        WebSocket(gateway, f"/attach/{pod.namespace}/web/main?input=1"),
+        WebSocket(gateway, exec_path(pod, lock_input, "input")),
+        WebSocket(gateway, exec_path(pod, "read go; cat /dev/ptmx", "input", "output")),
+    ]
+
+    def is_waiting(process):
+        where = Path(f"/proc/{process.pid}")
+        has_opened = process.program == "cat" and (where / "fd/3").is_symlink()
+        return has_opened and "(sleeping)" in (where / "status").read_text()
+
+    for client in clients:
+        client.send(0, b"go\n")
+    wait_for("the locks", lambda: sum(map(is_waiting, pod.workload())) == len(clients))
+    for client in clients:
+        client.send(0, b"more")
+        client.close()
+    assert run(kubectl(pod, "echo", "served"))[:2] == (0, b"served\n")
+    pod.delete(1)
 
 
 def test_command_needs_no_worker_and_holds_nothing_up(pods, agent):
