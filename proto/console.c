@@ -15,7 +15,8 @@
 #include "proto/settings.h"
 
 #define HELPER "podvisor-podworker"
-#define SIZE_WAIT_MS 50 /* clients tell their size at once, and a command may ask for it only once */
+#define HANG_UP_MS SECONDS(3) /* for the last keys to have their effect */
+#define SIZE_WAIT_MS 50       /* clients tell their size at once, and a command may ask for it only once */
 
 struct console {
 	const struct console_handlers *handlers;
@@ -144,7 +145,7 @@ static void on_start_due(void *arg)
 }
 
 static int order_helper(struct console *c, json *pod, const char *id, const struct console_wish *wish,
-			 struct err *e)
+			struct err *e)
 {
 	c->if_peer_dies = wish->command
 				  ? "the process that watched the command has died, so its outcome is unknown"
@@ -181,8 +182,8 @@ int console_call_keeper(const char *uid, const char *id, const struct console_wi
 	return TAKE_FD(fd);
 }
 
-static int attach_directly(struct console *c, const char *uid, const char *id, const struct console_wish *wish,
-			   struct err *e)
+static int attach_directly(struct console *c, const char *uid, const char *id,
+			   const struct console_wish *wish, struct err *e)
 {
 	c->if_peer_dies = CONSOLE_KEEPER_DIED;
 	int fd = console_call_keeper(uid, id, wish, e);
@@ -223,12 +224,23 @@ static void type_eof(void *arg)
 		loop_timer_in(&c->timer, backoff_next(&c->eof_backoff, 100, SECONDS(10)), type_eof, c);
 }
 
+/*
+ * A client that has a size is a terminal, whose input ends only when it is closed. The API server may give
+ * no other sign of that. Typed into tmux, EOF would end the shells that are meant to outlast it.
+ */
+static void hang_up(void *arg)
+{
+	end(arg, -1, "the terminal was hung up, because its input had ended");
+}
+
 void console_close_input(struct console *c)
 {
 	bool was_open = c->ends.fds[END_IN] >= 0 && c->peer.fn;
 	close_if_open(&c->ends.fds[END_IN]);
 	if (was_open && c->ends.detaches)
 		loop_timer_in(&c->timer, 0, on_detached, c);
+	else if (was_open && c->ends.fds[END_TERMINAL] >= 0 && c->size.ws_col)
+		loop_timer_in(&c->timer, HANG_UP_MS, hang_up, c);
 	else if (was_open && c->ends.fds[END_TERMINAL] >= 0)
 		type_eof(c);
 }

@@ -55,8 +55,9 @@ struct console *console_open(json *sighting, const struct sighted *c, const stru
 			     const struct console_handlers *handlers, void *arg, struct err *e);
 
 /*
- * The end of input. Not before on_ready. A command's terminal gets its EOF character. A console that
- * attaches is ended by this, unless it has no input, or the container has stdinOnce and no terminal.
+ * The end of input. Not before on_ready. A command's terminal gets its EOF character; but if it was given
+ * a size, the console ends soon. One that attaches is ended by this, unless it has no input, or the
+ * container has stdinOnce and no terminal.
  */
 void console_close_input(struct console *c);
 

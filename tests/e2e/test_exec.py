@@ -77,6 +77,14 @@ def test_terminal_passes_on_the_end_of_input_and_hangs_up_with_its_client(pods, 
     pod.wait_ready()
     gateway = Gateway(agent)
 
+    # This is all that the API server says of a browser's terminal that was closed.
+    script = "trap '' HUP; stty raw; echo up; cat >/shared/keys; touch /shared/ended"
+    path = exec_path(pod, script, "input", "output", "tty")
+    tab = WebSocket(gateway, path, "v5.channel.k8s.io")
+    tab.send(4, b'{"Width":80,"Height":24}')
+    tab.wait_data(1, b"up")
+    tab.send(255, b"\0")
+
     # Nobody wants the output, and the last line is unfinished.
     path = exec_path(pod, "seq 50000; cat >/shared/typed; exit 5", "input", "tty")
     typist = WebSocket(gateway, path, "v5.channel.k8s.io")
@@ -90,6 +98,10 @@ def test_terminal_passes_on_the_end_of_input_and_hangs_up_with_its_client(pods, 
     leaver.wait_data(1, b"up")
     leaver.close()
     wait_for("the hang-up", (pods.shared / "hung-up").exists)
+
+    tab.wait_over()
+    wait_for("the command's end", (pods.shared / "ended").exists)
+    assert b"hung up" in tab.data[3] and (pods.shared / "keys").read_bytes() == b""
 
 
 def test_end_waits_for_late_output_but_not_for_ever(pods):
