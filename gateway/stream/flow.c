@@ -31,7 +31,8 @@ static void write_backlog(struct inflow *f)
 	if (n > 0) {
 		mux_count_backlog(f->mux, -n);
 		f->stalled_s = 0;
-	} else if (!must_wait()) {
+	} else if (!must_wait() || f->io.ready & EPOLLHUP) {
+		/* A terminal that nobody has open fills up, and is reported for ever. */
 		drop_backlog(f);
 	}
 }

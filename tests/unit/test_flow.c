@@ -1,6 +1,7 @@
 /* Flows and the mux on a tunnel that the test plays: it stands in for the server's, and for its visit. */
 #include "gateway/stream/flow.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -213,6 +214,22 @@ TEST(all_streams_together_have_a_limit_and_a_closed_reader_frees_the_rest)
 	}
 }
 
+TEST(input_for_a_terminal_that_nobody_has_open_is_dropped)
+{
+	struct mux *m = open_mux(0);
+	auto_close int master = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+	assert_int_equal(unlockpt(master), 0);
+	assert_int_equal(close(open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC)), 0);
+	static char lines[1 << 20];
+	memset(lines, '\n', sizeof(lines));
+	inflow_start(&inflows[0], master);
+	inflow_add(&inflows[0], lines, sizeof(lines));
+	for (int rounds = 0; rounds < 10000 && inflow_backlog(&inflows[0]); rounds++)
+		turn();
+	assert_int_equal(inflow_backlog(&inflows[0]), 0);
+	close_mux(m);
+}
+
 TEST(a_caller_that_reads_no_answers_is_not_read_either)
 {
 	struct mux *m = open_mux(0);
@@ -290,6 +307,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(input_arrives_whole_and_in_bounded_memory_at_any_pace),
 		cmocka_unit_test(all_streams_together_have_a_limit_and_a_closed_reader_frees_the_rest),
+		cmocka_unit_test(input_for_a_terminal_that_nobody_has_open_is_dropped),
 		cmocka_unit_test(a_caller_that_reads_no_answers_is_not_read_either),
 		cmocka_unit_test(output_waits_for_room_and_a_drain_ends_though_the_writer_goes_on),
 		cmocka_unit_test(spdy_through_a_proxy_is_left_for_the_caller_to_close),
