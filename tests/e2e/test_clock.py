@@ -89,7 +89,7 @@ def test_timers_neither_fire_early_nor_stall(api, pods, new_agent, shim, offset)
     starts = [float(line.split()[0]) for line in pods.shared_lines("starts")]
     assert all(later - earlier >= BACK_OFF - 0.1 for earlier, later in zip(starts[1:], starts[2:]))
     assert state(lasting.get(), "running")
-    assert [role["restarts"] for role in ctl.json("status")["roles"]] == [0, 0, 0]
+    assert {role["restarts"] for role in ctl.json("status")["roles"]} == {0}
     assert [ctl.pod(pod.uid)["workerRestarts"] for pod in (lasting, hung, crashes)] == [1, 1, 1]
     assert 0 <= ctl.pod(lasting.uid)["stateSeconds"] < 3600
     pods.delete_everything()

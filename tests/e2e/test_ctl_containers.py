@@ -95,7 +95,8 @@ def test_exec_with_each_kind_of_input_and_output(agent, pods, tmp_path):
     with on_a_terminal(sh(ODD)) as session:
         assert (session.wait_exit(), session.out.seen()) == (0, ODD_TEXT)
 
-    script = f"trap 'exit 9' INT; stty size; {until_size(50, 132)}; {ODD}; sleep 3599"
+    sizes = f"{until_size(30, 100)}; stty size; {until_size(50, 132)}"
+    script = f"trap 'exit 9' INT; {sizes}; {ODD}; sleep 3599"
     for end in (b"\x03", signal.SIGTERM):
         with on_a_terminal(sh(script, "-it"), 30, 100) as session:
             session.out.wait(b"30 100\r\n")
