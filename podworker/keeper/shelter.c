@@ -4,26 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/memberships.h"
 #include "base/text.h"
 
-#define MOUNT "/sys/fs/cgroup"
 #define LEAF "podvisor-keepers"
-
-static char *hierarchy_at(const char *name, size_t len)
-{
-	auto_free char *procs = xasprintf(MOUNT "/%.*s/cgroup.procs", (int)len, name);
-	return file_exists(AT_FDCWD, procs) ? xasprintf(MOUNT "/%.*s", (int)len, name) : NULL;
-}
-
-/* Where the hierarchy with these controllers is mounted, to free; or NULL. Version 2 names none. */
-static char *find_hierarchy(const char *controllers)
-{
-	const char *name = controllers + (text_starts(controllers, "name=") ? strlen("name=") : 0);
-	char *found = *name ? hierarchy_at(name, strlen(name)) : hierarchy_at(".", 1);
-	if (found)
-		return found;
-	return *name ? hierarchy_at(name, strcspn(name, ",")) : hierarchy_at("unified", strlen("unified"));
-}
 
 /* On version 1, a new cpuset has no processor and no memory, and takes no process. */
 static int inherit(const char *group, const char *knob, struct err *e)
@@ -59,16 +43,13 @@ static int move(const char *hierarchy, const char *leaf, bool is_v1, struct err 
 int shelter_enter(const char *cgroup_root, struct err *e)
 {
 	auto_free char *leaf = xasprintf("%s/" LEAF, text_equal(cgroup_root, "/") ? "" : cgroup_root);
-	auto_buf struct buf memberships = { 0 };
-	int result = file_read(AT_FDCWD, "/proc/self/cgroup", 65536, &memberships, e);
-	for (char *rest = memberships.data, *group; (group = strsep(&rest, "\n"));) {
-		strsep(&group, ":");
-		const char *controllers = strsep(&group, ":");
+	auto_memberships struct memberships own = { 0 };
+	int result = memberships_read(&own, e);
+	while (memberships_next(&own)) {
 		/* No service lives in the root, and a move can take tens of milliseconds. */
-		if (!group || text_equal(group, "/") || text_equal(group, leaf))
+		if (text_equal(own.group, "/") || text_equal(own.group, leaf))
 			continue;
-		auto_free char *hierarchy = find_hierarchy(controllers);
-		int r = hierarchy ? move(hierarchy, leaf, *controllers, e) : 0;
+		int r = move(own.hierarchy, leaf, own.is_v1, e);
 		result = r < 0 ? r : result;
 	}
 	return result;

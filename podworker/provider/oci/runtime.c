@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/cgroupfs.h"
 #include "base/child.h"
+#include "base/memberships.h"
 #include "podworker/provider/oci/spec.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
@@ -35,7 +37,12 @@ int runtime_run(json *command, const int streams[3], struct err *e)
 				   .err = streams[2] < 0 ? nowhere : streams[2],
 				   .dies_with_us = true };
 	pid_t pid = child_spawn(&plan, e);
-	return pid < 0 ? pid : child_wait(pid);
+	if (pid < 0)
+		return pid;
+	/* While it starts up; it moves only its own child. On version 2, it may need no move. */
+	if (!cgroup_is_v2())
+		memberships_prepare_for_a_move(pid);
+	return child_wait(pid);
 }
 
 static void compose_command(const struct launch *launch)
