@@ -46,6 +46,13 @@ static void on_timeout(void *arg)
 	give_up(arg);
 }
 
+json *ask_command(const char *name)
+{
+	json *command = json_new_object();
+	json_put_str(command, "command", name);
+	return command;
+}
+
 void ask(struct visit *v, json *command, ask_fn *fn, loop_fn *release, void *arg)
 {
 	static unsigned long long serial;
@@ -61,8 +68,7 @@ void ask(struct visit *v, json *command, ask_fn *fn, loop_fn *release, void *arg
 
 void ask_for_pod(struct visit *v, const char *uid, ask_fn *fn)
 {
-	json *command = json_new_object();
-	json_put_str(command, "command", "sight");
+	json *command = ask_command("sight");
 	json_put_format(command, "pod", "%s/%s", visit_segment(v, 1), visit_segment(v, 2));
 	json_put_str(command, "uid", uid);
 	ask(v, command, fn, NULL, NULL);

@@ -9,8 +9,11 @@
 /* Takes the visit over. `result` is borrowed. */
 typedef void ask_fn(struct visit *v, json *result, void *arg);
 
+/* A new command of proto/control.h, to add its arguments to. */
+json *ask_command(const char *name);
+
 /*
- * Send a command of proto/control.h, which is taken over. If it fails, the visit is refused with the
+ * Send a command, which is taken over. If it fails, the visit is refused with the
  * cause. Then, or if the caller goes, `release` (or NULL) gets arg, and fn is not called.
  */
 void ask(struct visit *v, json *command, ask_fn *fn, loop_fn *release, void *arg);

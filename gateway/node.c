@@ -8,13 +8,6 @@
 
 #define JSON_TYPE "application/json"
 
-static json *command(const char *name)
-{
-	json *body = json_new_object();
-	json_put_str(body, "command", name);
-	return body;
-}
-
 /* As with kubelet, an API server that is away is no fault of ours: a restart would not mend it. */
 static void on_roles(struct visit *v, json *all, void *unused)
 {
@@ -30,7 +23,7 @@ static void on_roles(struct visit *v, json *all, void *unused)
 
 static void serve_health(struct visit *v)
 {
-	ask(v, command("roles"), on_roles, NULL, NULL);
+	ask(v, ask_command("roles"), on_roles, NULL, NULL);
 }
 
 static void on_config(struct visit *v, json *config, void *unused)
@@ -42,7 +35,7 @@ static void on_config(struct visit *v, json *config, void *unused)
 
 static void serve_config(struct visit *v)
 {
-	ask(v, command("config"), on_config, NULL, NULL);
+	ask(v, ask_command("config"), on_config, NULL, NULL);
 }
 
 /* /pods goes out a page at a time. */

@@ -13,8 +13,7 @@ static void on_answer(struct visit *v, json *page, void *arg)
 void pages_next(void *arg)
 {
 	struct pages *pages = arg;
-	json *command = json_new_object();
-	json_put_str(command, "command", "sight-all");
+	json *command = ask_command("sight-all");
 	json_put_str(command, "after", pages->after);
 	ask(pages->visit, command, on_answer, pages->release, pages);
 }

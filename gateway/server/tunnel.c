@@ -166,9 +166,3 @@ void tunnel_finish(struct tunnel *t)
 	connection_finish(t->connection);
 	tunnel_free(t);
 }
-
-void tunnel_abort(struct tunnel *t)
-{
-	connection_close(t->connection);
-	tunnel_free(t);
-}

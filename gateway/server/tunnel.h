@@ -1,7 +1,7 @@
 /*
  * tunnel.h - a connection after its upgrade: bytes in both directions, with back-pressure
  *
- * Its owner ends it exactly once, by tunnel_finish() or tunnel_abort(), unless on_closed
+ * Its owner ends it exactly once, by tunnel_finish(), unless on_closed
  * comes first. No handler is called after that, nor from within one of these functions.
  * A handler may end the tunnel. One that is idle for settings.stream_idle_ms is closed:
  * it was not paused, nothing came, and tunnel_touch() was not called. A ping counts, as
@@ -39,7 +39,6 @@ void tunnel_touch(struct tunnel *t);
 
 /* Send what was written, shut down writing, and discard what still comes, so that TCP does not reset. */
 void tunnel_finish(struct tunnel *t);
-void tunnel_abort(struct tunnel *t);
 
 /* For visit_upgrade(). */
 struct connection;

@@ -143,11 +143,6 @@ json *visit_header_items(const struct visit *v, const char *name)
 	return items;
 }
 
-const char *visit_address(const struct visit *v)
-{
-	return connection_address(v->connection);
-}
-
 int visit_certificate(const struct visit *v, json **user)
 {
 	return tls_identify(bufferevent_openssl_get_ssl(connection_stream(v->connection)), user);
@@ -187,7 +182,8 @@ static void note_answer(struct visit *v, int code, const char *content_type)
 {
 	tally.answers[code % TALLY_CODES]++;
 	log_debug("%s %.200s from %s: %d", visit_method(v),
-		  evhttp_uri_get_path(evhttp_request_get_evhttp_uri(v->request)), visit_address(v), code);
+		  evhttp_uri_get_path(evhttp_request_get_evhttp_uri(v->request)),
+		  connection_address(v->connection), code);
 	if (!content_type)
 		return;
 	visit_add_header(v, "Content-Type", content_type);

@@ -62,8 +62,6 @@ struct evhttp_request;
 /* Refuses the request, or hands its visit to `serve` in a later turn of the loop. */
 void visit_open(struct evhttp_request *request, void (*serve)(struct visit *v));
 
-const char *visit_address(const struct visit *v);
-
 /* As tls_identify(). */
 int visit_certificate(const struct visit *v, json **user);
 

@@ -112,7 +112,6 @@ static void on_measures(struct visit *v, json *measures, void *unused)
 
 void usage_serve_metrics(struct visit *v)
 {
-	json *command = json_new_object();
-	json_put_str(command, "command", "metrics");
+	json *command = ask_command("metrics");
 	ask(v, command, on_measures, NULL, NULL);
 }
