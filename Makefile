@@ -66,7 +66,7 @@ OUT ?= $(BUILD)
 
 CFLAGS ?= -O2 -g
 PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat-security -D_GNU_SOURCE -DPODVISOR_VERSION=\"$(VERSION)\" -I. -Ilib $(NNG_CFLAGS) \
+	-Wformat-security -D_GNU_SOURCE -DPODVISOR_VERSION=\"$(VERSION)\" -I. -Ilib -Iinclude $(NNG_CFLAGS) \
 	-ffunction-sections -fdata-sections -fstack-protector-strong
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
 ifdef SANITIZE
@@ -81,7 +81,7 @@ endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
 PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway puller podworker prober keeper pause)
-podvisor_DIRS = supervisor
+podvisor_DIRS = supervisor supervisor/manager supervisor/store
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
 podvisorctl_BORROWS = supervisor/config_values.c
@@ -96,7 +96,8 @@ podvisor-gateway_DIRS = gateway gateway/server gateway/stream gateway/usage
 podvisor-gateway_LIBS = $(IPC_LIBS) $(SERVER_LIBS)
 podvisor-puller_DIRS = nodeworker/puller nodeworker/image
 podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
-podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider podworker/provider/oci
+podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider \
+	podworker/provider/oci podworker/provider/process
 podvisor-podworker_LIBS = $(IPC_LIBS)
 podvisor-prober_DIRS = podworker/prober
 podvisor-prober_BORROWS = podworker/probe/outcome.c
@@ -115,9 +116,11 @@ COMMON_SOURCES = $(call sources,proto lib/base lib/kube lib/operator)
 PROGRAM_SOURCES = $(sort $(foreach p,$(PROGRAMS),$(call sources,$($(p)_DIRS))))
 UNIT_SOURCES = $(call sources,tests/unit)
 UNIT_MAINS = $(filter tests/unit/test_%,$(UNIT_SOURCES))
-SOURCES = $(COMMON_SOURCES) $(PROGRAM_SOURCES) $(UNIT_SOURCES)
+# An operator is one file: an example, or one that the end-to-end tests run.
+OPERATOR_SOURCES = $(wildcard examples/operators/*.c tests/e2e/operators/*.c)
+SOURCES = $(COMMON_SOURCES) $(PROGRAM_SOURCES) $(UNIT_SOURCES) $(OPERATOR_SOURCES)
 
-programs: $(addprefix $(OUT)/bin/,$(PROGRAMS))
+programs: $(addprefix $(OUT)/bin/,$(PROGRAMS)) $(addprefix $(OUT)/operators/,$(basename $(notdir $(OPERATOR_SOURCES))))
 	@:
 unit-programs: $(UNIT_MAINS:tests/unit/%.c=$(OUT)/tests/%)
 	@:
@@ -127,7 +130,7 @@ $(OUT)/obj/%.o: %.c Makefile
 	$(if $(V),,@)$(CC) $(CPPFLAGS) $(CFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUT)/obj/common.a: $(call objects,$(COMMON_SOURCES))
-$(OUT)/obj/tested.a: $(call objects,$(filter-out %/main.c $(UNIT_MAINS),$(SOURCES)))
+$(OUT)/obj/tested.a: $(call objects,$(filter-out %/main.c $(UNIT_MAINS) $(OPERATOR_SOURCES),$(SOURCES)))
 $(OUT)/obj/%.a:
 	@rm -f $@
 	$(if $(V),,@)$(AR) qcs $@ $^
@@ -138,6 +141,11 @@ link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ 
 $(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(OUT)/obj/common.a $(NNG_ARCHIVE)
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
+
+$(OUT)/operators/%: $(OUT)/obj/examples/operators/%.o $(OUT)/obj/common.a $(NNG_ARCHIVE)
+	$(link) $(IPC_LIBS)
+$(OUT)/operators/%: $(OUT)/obj/tests/e2e/operators/%.o $(OUT)/obj/common.a $(NNG_ARCHIVE)
+	$(link) $(IPC_LIBS)
 
 # It runs in a container that has no library, which rules out the sanitizers too.
 $(OUT)/bin/podvisor-pause: podworker/pause/main.c Makefile

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/control.h"
 
 #define PATIENCE_MS SECONDS(15)

@@ -9,13 +9,13 @@
  */
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/ask.h"
 #include "gateway/route.h"
 #include "gateway/server/listener.h"
 #include "gateway/server/tls.h"
+#include "podvisor/clock.h"
 #include "proto/role.h"
 #include "proto/settings.h"
 #include "proto/writes.h"

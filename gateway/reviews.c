@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/map.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 
@@ -97,7 +97,7 @@ static json *recall(struct kind *kind, const struct digest *digest)
 static void conclude(struct review *review, json *status, const char *error)
 {
 	map_take(&review->kind->open, review->digest.text);
-	writes_cancel(&review->request);
+	request_cancel(&review->request);
 	loop_timer_stop(&review->timer);
 	if (status)
 		remember(review, status);
@@ -129,7 +129,7 @@ static void begin(void *arg)
 	json_put_str(body, "kind", review->kind->name);
 	json_share(body, "spec", review->spec);
 	review->request = (struct request){ .on_reply = on_reply, .arg = review };
-	writes_request(&review->request, "POST", path, body);
+	request_start(&review->request, "POST", path, body);
 	loop_timer_in(&review->timer, PATIENCE_MS, on_silence, review);
 }
 

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "nodeworker/fit.h"
 #include "nodeworker/ledger.h"
 #include "nodeworker/view.h"
+#include "podvisor/clock.h"
 #include "proto/static_pods.h"
 
 /* How often the records of pods in doubt are read, while a claim waits for them. */

@@ -1,12 +1,12 @@
 #include "nodeworker/register.h"
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/api_path.h"
 #include "kube/platform.h"
 #include "nodeworker/report.h"
+#include "podvisor/clock.h"
 #include "proto/feed.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
@@ -45,7 +45,7 @@ static void create_node(void)
 	json_share(spec, "taints", settings.node_taints);
 	json_put_str(spec, "providerID", *settings.provider_id ? settings.provider_id : NULL);
 	json_put(node, "status", report_status());
-	writes_request(&self.request, "POST", "/api/v1/nodes", node);
+	request_start(&self.request, "POST", "/api/v1/nodes", node);
 }
 
 static void label_node(json *node)
@@ -60,7 +60,7 @@ static void label_node(json *node)
 		json_put_str(json_put_object(patch, "spec"), "providerID", settings.provider_id);
 	self.labelled = !json_count(labels) && !json_key(patch, "spec");
 	if (!self.labelled)
-		writes_request(&self.request, "PATCH", self.path, patch);
+		request_start(&self.request, "PATCH", self.path, patch);
 }
 
 static void adopt(json *node)

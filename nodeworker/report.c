@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/mount.h"
 #include "base/text.h"
@@ -11,6 +10,7 @@
 #include "kube/cni_config.h"
 #include "nodeworker/facts.h"
 #include "nodeworker/image/images.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 

@@ -1,10 +1,10 @@
 #include "nodeworker/view.h"
 
-#include "base/clock.h"
 #include "kube/api_path.h"
 #include "nodeworker/fit.h"
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
 #include "proto/writes.h"
@@ -117,7 +117,7 @@ json *view_node(void)
 static void end_check(void *unused)
 {
 	(void)unused;
-	writes_cancel(&check.request);
+	request_cancel(&check.request);
 	check.on_done(check.has_node && feed_is_synced(check.bound));
 	feed_close(TAKE(check.bound));
 	feed_close(TAKE(check.from_files));
@@ -152,7 +152,7 @@ void view_check(void (*on_done)(bool answered))
 		auto_free char *path = api_path("/api/v1", NULL, "nodes", settings.node_name);
 		auto_free char *query = feed_query("/api/v1/pods", "spec.nodeName", settings.node_name);
 		check.request.on_reply = on_node_read;
-		writes_request(&check.request, "GET", path, NULL);
+		request_start(&check.request, "GET", path, NULL);
 		/* It shares the watch that brought the pod, so it is at least as new as that. */
 		check.bound = feed_open(query, &handlers, NULL);
 	}

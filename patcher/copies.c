@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/loop.h"
+#include "podvisor/clock.h"
 #include "proto/feed.h"
 
 #define LINGER_MS SECONDS(30)

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define NAME_STEM_MAX (253 - 1 - 16) /* a DNS subdomain, less a dot and the time in hexadecimal */
 #define RECORD_TEXT_MAX (8 << 10)

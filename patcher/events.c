@@ -1,9 +1,9 @@
 #include "patcher/events.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "patcher/event_log.h"
 #include "patcher/sender.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 static void compose(void *arg, struct outgoing *out);
@@ -27,7 +27,7 @@ static void compose(void *arg, struct outgoing *out)
 	map_take(&self.log.unsent, record->text);
 	str_set(&self.in_flight, record->text);
 	out->method = record->created ? "PATCH" : "POST";
-	out->content_type = record->created ? MERGE_PATCH : NULL;
+	out->content_type = record->created ? PATCH_MERGE : NULL;
 	out->path = xasprintf("/api/v1/namespaces/%s/events%s%s", record->namespace,
 			      record->created ? "/" : "", record->created ? record->name : "");
 	out->body = event_log_body(record, settings.node_name);

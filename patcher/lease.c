@@ -3,10 +3,10 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "patcher/sender.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define LEASES "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
@@ -76,7 +76,7 @@ static void renew(void *arg)
 	rest_start(&self.call, &(struct rest_request){ .method = self.creating ? "POST" : "PATCH",
 						       .path = self.creating ? LEASES : own_path,
 						       .body = json_text(lease),
-						       .content_type = self.creating ? NULL : MERGE_PATCH,
+						       .content_type = self.creating ? NULL : PATCH_MERGE,
 						       .timeout_ms = MAX(interval_ms(), TIMEOUT_MIN_MS),
 						       .on_reply = on_reply });
 }

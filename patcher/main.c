@@ -3,7 +3,6 @@
  *
  *	podvisor-patcher --run-dir=DIR
  */
-#include "base/clock.h"
 #include "base/log.h"
 #include "patcher/events.h"
 #include "patcher/lease.h"
@@ -11,6 +10,7 @@
 #include "patcher/requests.h"
 #include "patcher/sender.h"
 #include "patcher/targets.h"
+#include "podvisor/clock.h"
 #include "proto/role.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"

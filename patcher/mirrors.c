@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/api_path.h"
@@ -16,6 +15,7 @@
 #include "patcher/fields.h"
 #include "patcher/sender.h"
 #include "patcher/targets.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #define IN_FLIGHT_MAX 32
 #define TOKEN 1000 /* the bucket counts thousandths, so that it gains qps of them per millisecond */

@@ -11,9 +11,7 @@
 
 #include "base/loop.h"
 #include "kube/rest.h"
-
-#define STRATEGIC_MERGE_PATCH "application/strategic-merge-patch+json"
-#define MERGE_PATCH "application/merge-patch+json"
+#include "podvisor/request.h"
 
 /* The sender frees path and body. */
 struct outgoing {

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/histogram.h"
 #include "base/log.h"
 #include "base/map.h"
@@ -15,6 +14,7 @@
 #include "patcher/copies.h"
 #include "patcher/ledger.h"
 #include "patcher/sender.h"
+#include "podvisor/clock.h"
 
 #define REFUSED_FIRST_MS SECONDS(1)
 #define REFUSED_CAP_MS SECONDS(60)
@@ -220,7 +220,7 @@ static void compose(void *arg, struct outgoing *out)
 	loop_timer_stop(&t->feed_lag);
 	t->sent_ms = t->sent_ms ? t->sent_ms : t->unsent_ms;
 	t->unsent_ms = 0;
-	*out = (struct outgoing){ "PATCH", STRATEGIC_MERGE_PATCH, xasprintf("%s/status", t->path),
+	*out = (struct outgoing){ "PATCH", PATCH_STRATEGIC, xasprintf("%s/status", t->path),
 				  ledger_patch(&t->ledger, t->uid) };
 }
 

@@ -8,9 +8,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/backoff.h"
+#include "base/child.h"
 #include "base/log.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "podworker/fifos.h"
 #include "podworker/instance.h"
 #include "proto/keeper.h"

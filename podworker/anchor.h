@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* From a step: be connected to a keeper, starting one if there is none. A failure is tried again later. */
 int anchor_hold(struct err *e);

@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "podvisor/clock.h"
 #include "podworker/anchor.h"
 #include "podworker/ending.h"
 #include "podworker/instance.h"

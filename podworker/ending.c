@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "podworker/logs.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"

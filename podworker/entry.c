@@ -1,6 +1,6 @@
 #include "podworker/entry.h"
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "podworker/security.h"
 
 static void reject(struct pod *pod, const char *reason, const char *why)

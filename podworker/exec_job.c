@@ -7,8 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/paths.h"
 #include "podworker/provider/provider.h"
 #include "podworker/relay.h"

@@ -6,6 +6,6 @@
  */
 #pragma once
 
-#include "operator/job.h"
+#include "podvisor/job.h"
 
 extern const struct job_def job_exec;

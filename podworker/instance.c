@@ -4,9 +4,9 @@
 #include <sys/param.h>
 #include <sys/pidfd.h>
 
-#include "base/clock.h"
 #include "base/crash.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "podworker/fifos.h"
 #include "podworker/life.h"
 #include "podworker/paths.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/exec_job.h"
 #include "podworker/logs.h"
 #include "podworker/netfiles.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "operator/job.h"
+#include "podvisor/job.h"
 
 /* {hostIPs, node} -> {ips, warnings}. Clears away whatever an earlier try or boot left. */
 extern const struct job_def job_sandbox_up;

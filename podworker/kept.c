@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "proto/settings.h"
 
 #define PREFIX "kept-"
@@ -105,8 +105,8 @@ static int save(const struct kept *k, enum place place, json *content, struct er
 	json_share(copy, "content", content);
 	int r = file_make_dirs(AT_FDCWD, directory(place), 0700, e);
 	if (r == 0)
-		r = json_save(AT_FDCWD, path, copy, place == IN_STATE_DIR ? op_disk_manner() : FILE_ATOMIC,
-			      e);
+		r = json_save(AT_FDCWD, path, copy,
+			      place == IN_STATE_DIR && op_should_sync() ? FILE_DURABLE : FILE_ATOMIC, e);
 	if (r < 0)
 		discard(place, path);
 	return r;

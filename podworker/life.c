@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define RESTART_BASE_MS SECONDS(10)
 #define RESTART_FORGIVEN_MS SECONDS(600)

@@ -7,7 +7,7 @@
 
 #include "base/crash.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "proto/logcursor.h"
 #include "proto/logquery.h"
 #include "proto/logrecord.h"

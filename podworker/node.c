@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/map.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "proto/ipc.h"
 
 static json *info;

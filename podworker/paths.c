@@ -1,6 +1,6 @@
 #include "podworker/paths.h"
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 

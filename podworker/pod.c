@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/entry.h"
 #include "podworker/paths.h"
 #include "podworker/probe/checks.h"
@@ -156,8 +156,9 @@ static void warn_of_resizes(const struct life *life)
 	}
 }
 
-void pod_on_manifest(void *data)
+int pod_on_manifest(void *data, struct err *e)
 {
+	(void)e;
 	struct pod *pod = data;
 	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
 	accept_foreign_end(&pod->life, json_key(op_manifest(), "status"));
@@ -165,14 +166,15 @@ void pod_on_manifest(void *data)
 	life_follow(&pod->life, op_manifest());
 	add_tasks(pod);
 	if (op_is_deleting() || phase_is_final(pod->life.phase))
-		return;
+		return 0;
 	check_ephemeral(pod);
 	if (generation == pod->checked_generation)
-		return;
+		return 0;
 	pod->checked_generation = generation;
 	free(pod->refusal);
 	pod->refusal = report_support(support_check(op_manifest()), NULL);
 	warn_of_resizes(&pod->life);
+	return 0;
 }
 
 /* Counts what must not happen again after a power loss. */

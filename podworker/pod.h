@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/downward.h"
 #include "podworker/life.h"
 #include "podworker/node.h"
@@ -48,7 +48,7 @@ struct pod {
 /* For struct op_def. */
 void *pod_create(json *saved);
 void pod_destroy(void *data);
-void pod_on_manifest(void *data);
+int pod_on_manifest(void *data, struct err *e);
 
 /* The status as it is now, saved before it is returned; NULL if the pod is silent. */
 json *pod_status(void *data);

@@ -1,7 +1,7 @@
 #include "podworker/pull.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/kept.h"
 #include "podworker/pull_secrets.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "kube/keyring.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/kept.h"
 #include "podworker/sources.h"
 

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "base/clock.h"
 #include "base/json.h"
+#include "podvisor/clock.h"
 
 /* A 403 just after binding has passed by then, and a kept copy has stood in for a silent server. */
 #define PULL_SECRETS_PATIENCE_MS SECONDS(5)

@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "kube/api_path.h"
-#include "operator/operator.h"
+#include "podvisor/feed.h"
+#include "podvisor/operator.h"
 #include "podworker/kept.h"
-#include "proto/feed.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
 
@@ -23,7 +24,7 @@ static json *object_content(void *arg)
 {
 	static const char *const keys[] = { "kind", "type", "data", "binaryData" };
 	const struct source *source = arg;
-	auto_json json *object = feed_parse(map_first(feed_objects(source->feed)));
+	auto_json json *object = feed_parse(feed_next(source->feed, &(struct feed_cursor){ 0 }));
 	json *content = json_new_object();
 	for (size_t i = 0; i < COUNT(keys); i++)
 		json_share(content, keys[i], json_key(object, keys[i]));
@@ -35,7 +36,8 @@ static json *services_content(void *arg)
 	static const char *const port_keys[] = { "name", "port", "protocol" };
 	const struct source *source = arg;
 	json *content = json_new_object();
-	map_each(feed_objects(source->feed), struct feed_object, object) {
+	struct feed_cursor cursor = { 0 };
+	for (const struct feed_object *object; (object = feed_next(source->feed, &cursor));) {
 		auto_json json *whole = feed_parse(object);
 		const char *ip = json_str_or(whole, "spec.clusterIP", "None");
 		if (text_equal(ip, "None"))

@@ -1,8 +1,8 @@
 #include "podworker/states.h"
 #include "podworker/pull_secrets.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/anchor.h"
 #include "podworker/containers.h"
 #include "podworker/describe.h"
@@ -332,13 +332,15 @@ static const struct op_state states[STATE_COUNT] = {
 /* clang-format on */
 
 const struct op_def pod_operator = {
-	.program = "podworker",
-	.api = "/api/v1",
+	.name = "podworker",
+	.api_version = "v1",
+	.kind = "Pod",
 	.plural = "pods",
 	.states = states,
 	.state_count = STATE_COUNT,
 	.initial = REGISTERED,
 	.deleted = STOPPING,
+	.flags = OP_DELETES_OBJECT | OP_FAILS_FOR_GOOD | OP_STARTS_OVER,
 	.create = pod_create,
 	.destroy = pod_destroy,
 	.on_manifest = pod_on_manifest,

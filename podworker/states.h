@@ -3,6 +3,6 @@
  */
 #pragma once
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 
 extern const struct op_def pod_operator;

@@ -10,7 +10,7 @@
 
 #include "base/backoff.h"
 #include "base/child.h"
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 

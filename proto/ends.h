@@ -16,7 +16,7 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define ENDS_PIPE_SIZE (1 << 20)
 

@@ -158,6 +158,15 @@ const struct map *feed_objects(const struct feed *feed)
 	return &feed->objects;
 }
 
+const struct feed_object *feed_next(const struct feed *feed, struct feed_cursor *cursor)
+{
+	struct map_cursor at =
+		cursor->has_begun ? (struct map_cursor){ cursor->next } : map_begin(&feed->objects);
+	const struct feed_object *object = map_next(&at);
+	*cursor = (struct feed_cursor){ true, at.next };
+	return object;
+}
+
 json *feed_parse(const struct feed_object *object)
 {
 	struct err e;

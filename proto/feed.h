@@ -1,54 +1,14 @@
 /*
- * feed.h - a live copy of some API objects, kept by the watcher
- *
- * A query is an API collection path with its selectors, already escaped:
- * "/api/v1/pods?fieldSelector=spec.nodeName%3Dedge". Everyone who names the
- * same query shares one watch. A feed survives the watcher's death: it
- * subscribes again and reports what changed or vanished meanwhile.
- *
- * Objects are kept as text, which is several times smaller than a tree. They
- * have apiVersion and kind, and no managedFields. One that is too deep or too
- * large is there all the same, but does not parse.
+ * feed.h - podvisor/feed.h, and what podvisor's own roles need besides
  */
 #pragma once
 
 #include "base/json.h"
 #include "base/map.h"
+#include "podvisor/feed.h"
 
 /* A query that starts so is answered from files on this node, with or without an API server. */
 #define FEED_LOCAL "/local/"
 
-struct feed;
-
-struct feed_object {
-	char *uid;
-	char *text;
-	size_t len;
-	bool stale; /* private */
-};
-
-/* Any may be NULL. None may close the feed. */
-struct feed_handlers {
-	void (*changed)(void *arg, const struct feed_object *object);
-	void (*gone)(void *arg, const char *uid);
-	/* A complete list has arrived, or feed_error() has changed. */
-	void (*state)(void *arg);
-};
-
-struct feed *feed_open(const char *query, const struct feed_handlers *handlers, void *arg);
-void feed_close(struct feed *feed);
-
-/* True from the first complete list on. Until then, absence means nothing. */
-bool feed_is_synced(const struct feed *feed);
-
-/* Why there is no complete list yet, or NULL. */
-const char *feed_error(const struct feed *feed);
-
 /* Every struct feed_object, by UID. */
 const struct map *feed_objects(const struct feed *feed);
-
-/* A new tree; NULL if object is NULL or does not parse. */
-json *feed_parse(const struct feed_object *object);
-
-/* "<collection>?fieldSelector=<field>=<value>", escaped, for the caller to free. */
-char *feed_query(const char *collection, const char *field, const char *value);

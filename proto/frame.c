@@ -25,7 +25,7 @@ const char *role_name(enum role role)
 	static const char *const names[ROLE_COUNT] = {
 		[ROLE_SUPERVISOR] = "supervisor", [ROLE_WATCHER] = "watcher", [ROLE_PATCHER] = "patcher",
 		[ROLE_NODEWORKER] = "nodeworker", [ROLE_WORKER] = "worker",   [ROLE_CONTROL] = "podvisorctl",
-		[ROLE_GATEWAY] = "gateway",
+		[ROLE_GATEWAY] = "gateway",       [ROLE_WEBHOOK] = "webhook",
 	};
 	return names[role];
 }

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 #include "proto/messages.h"
 
 struct msg {

@@ -21,7 +21,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* A socket that is readable when the archive is wanted. */
 int image_offer_open(const char *run_dir, const char *key, struct err *e);

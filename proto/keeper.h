@@ -36,7 +36,7 @@
 #include <stdint.h>
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define KEEPER_VERSION 1
 #define KEEPER_SOCKET "keeper.sock"

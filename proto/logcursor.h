@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 #include "proto/logset.h"
 
 #define LOGCURSOR_WINDOW ((size_t)128 << 10) /* a longer record is damaged */

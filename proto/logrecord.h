@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 /* Zero it once, and use it for a run of records: neighbours often share their time. */
 struct logrecord {

@@ -6,10 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/crash.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define SUFFIX ".%Y%m%d-%H%M%S"
 

@@ -23,14 +23,15 @@ enum role {
 	ROLE_WORKER,
 	ROLE_CONTROL,
 	ROLE_GATEWAY,
+	ROLE_WEBHOOK,
 	ROLE_COUNT
 };
 
 #define R(role) (1u << ROLE_##role)
 #define R_ANY ((1u << ROLE_COUNT) - 1)
 #define R_ACTOR (R(NODEWORKER) | R(WORKER))
-#define R_CHILD (R(WATCHER) | R(PATCHER) | R(GATEWAY) | R_ACTOR)
-#define R_CLIENT (R_ACTOR | R(GATEWAY))
+#define R_CHILD (R(WATCHER) | R(PATCHER) | R(GATEWAY) | R(WEBHOOK) | R_ACTOR)
+#define R_CLIENT (R_ACTOR | R(GATEWAY) | R(WEBHOOK) | R(SUPERVISOR))
 #define R_ASKER (R(CONTROL) | R(GATEWAY))
 
 /* clang-format off */
@@ -50,9 +51,9 @@ enum role {
 	X(WATCH_ERROR,  R(WATCHER),    R_ANY,         FACT) \
 	/* Key: the query that finds it. The worker's object, or empty when it is gone. */ \
 	X(MANIFEST,     R(SUPERVISOR), R(WORKER),     FACT) \
-	/* Key: uid. {generation, removed}: the worker is about to exit, its work done. */ \
+	/* Key: uid. {generation, removed}, and what charter.h adds: the worker is about to exit. */ \
 	X(WORKER_DONE,  R(WORKER),     R(SUPERVISOR), FACT) \
-	/* Key: uid. {path, query, serial, status}; see writes.h. */ \
+	/* Key: uid. {path, query, serial, status, controller?, inPlace?}; see writes.h. */ \
 	X(STATUS,       R_ACTOR,       R(PATCHER),    FACT) \
 	/* Key: uid. {serial}: the server holds that status, or the object is gone. */ \
 	X(STATUS_DONE,  R(PATCHER),    R_ACTOR,       FACT) \
@@ -60,7 +61,7 @@ enum role {
 	X(DELETE,       R(WORKER),     R(PATCHER),    FACT) \
 	/* Key: uid. Empty. */ \
 	X(DELETE_DONE,  R(PATCHER),    R(WORKER),     FACT) \
-	/* Key: empty. {involvedObject, type, reason, message} */ \
+	/* Key: empty. {involvedObject, type, reason, message, controller?} */ \
 	X(EVENT,        R_ANY,         R(PATCHER),    EACH) \
 	/* Key: an id of the caller's choice. {method, path, contentType?, body?}; tried once. */ \
 	X(REQUEST,      R_CLIENT,      R(PATCHER),    FACT) \
@@ -93,7 +94,18 @@ enum role {
 	X(IMAGE_COMMAND, R(CONTROL),   R(NODEWORKER), FACT) \
 	X(IMAGE_ANSWER, R(NODEWORKER), R(CONTROL),    FACT) \
 	/* Key: empty. The status of the last STATUS, for sighting.h. */ \
-	X(STATUS_COPY,  R(WORKER),     R(SUPERVISOR), FACT)
+	X(STATUS_COPY,  R(WORKER),     R(SUPERVISOR), FACT) \
+	/* Key: empty. {revision, wakes, woken, object?}: a manager's MANIFEST; see charter.h. */ \
+	X(BRIEF,        R(SUPERVISOR), R(WORKER),     FACT) \
+	/* Key: empty. Empty. Others wait for its place: it is to leave, unless work is under way. */ \
+	X(MAKE_WAY,     R(SUPERVISOR), R(WORKER),     FACT) \
+	/* Key: an id of the caller's choice. See reads.h for all four. */ \
+	X(READ,         R(WORKER),     R(SUPERVISOR), FACT) \
+	X(FOUND,        R(SUPERVISOR), R(WORKER),     FACT) \
+	X(SWAP,         R(WORKER),     R(SUPERVISOR), FACT) \
+	X(SWAPPED,      R(SUPERVISOR), R(WORKER),     FACT) \
+	/* Key: empty. {holder, untilMs}: who has the manager's Lease; if we do, until when on clock_ms(), else 0. */ \
+	X(LEADER,       R(PATCHER),    R(SUPERVISOR), FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

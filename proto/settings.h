@@ -14,6 +14,7 @@
 
 /* clang-format off */
 #define SETTINGS(X) \
+	X(JSON, manager)             /* NULL on a node; else see charter.h */ \
 	X(TEXT, kubeconfig)          /* empty: standalone, without an API server */ \
 	X(TEXT, static_pod_path)     /* may be empty */ \
 	X(TEXT, node_name) \

@@ -15,11 +15,11 @@
 #include <unistd.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/crash.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "podvisor/clock.h"
 
 /* REQ and REP want a request id, which ends their routing header by its top bit. */
 #define REQUEST_ID 0x80000000u

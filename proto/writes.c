@@ -65,7 +65,7 @@ static void on_reply(const struct msg *m)
 	struct request *request = reply ? map_get(&self.requests, m->key) : NULL;
 	if (!request)
 		return;
-	writes_cancel(request);
+	request_cancel(request);
 	request->on_reply(request->arg, (int)json_int(reply, "code", 0), json_key(reply, "body"),
 			  json_str(reply, "error"));
 }
@@ -191,23 +191,24 @@ void writes_flush(loop_fn *fn, void *arg)
 	ipc_flush(patcher(), fn, arg);
 }
 
-void writes_request(struct request *request, const char *method, const char *path, json *body)
+void request_start(struct request *request, const char *method, const char *path, json *body)
 {
 	static unsigned serial;
-	writes_cancel(request);
+	request_cancel(request);
 	snprintf(request->id, sizeof(request->id), "%u", ++serial);
 	request->message = json_new_object();
 	json_put_str(request->message, "method", method);
 	json_put_str(request->message, "path", path);
 	if (text_equal(method, "PATCH"))
-		json_put_str(request->message, "contentType", "application/strategic-merge-patch+json");
+		json_put_str(request->message, "contentType",
+			     request->patch_type ? request->patch_type : PATCH_STRATEGIC);
 	json_share(request->message, "body", body);
 	map_put(&self.requests, request->id, request);
 	if (peer_is_up(patcher()))
 		ipc_send(self.patcher, MSG_REQUEST, request->id, request->message);
 }
 
-void writes_cancel(struct request *request)
+void request_cancel(struct request *request)
 {
 	if (request->message)
 		map_take(&self.requests, request->id);

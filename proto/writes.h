@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/loop.h"
+#include "podvisor/request.h"
 
 /*
  * Name our object: its API path, and the feed query in which the patcher finds
@@ -44,16 +45,3 @@ void writes_lease(const char *node_name, const char *node_uid);
 
 /* Call fn once the patcher has everything sent so far. */
 void writes_flush(loop_fn *fn, void *arg);
-
-/* One request. Zero it first, and keep it until it is answered or cancelled. */
-struct request {
-	/* code is the HTTP status, or 0 without an answer. There is a body on success, else an error. */
-	void (*on_reply)(void *arg, int code, json *body, const char *error);
-	void *arg;
-	char id[12];
-	json *message; /* NULL unless under way */
-};
-
-/* The server may see it twice if the patcher dies. A PATCH is a strategic merge. body may be NULL. */
-void writes_request(struct request *request, const char *method, const char *path, json *body);
-void writes_cancel(struct request *request);

@@ -1,7 +1,7 @@
 #include "supervisor/config_options.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 /* The name of a setting, which the compiler checks. */

@@ -7,10 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define RETRY_MS 100

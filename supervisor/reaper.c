@@ -10,8 +10,8 @@
 
 #include "base/backoff.h"
 #include "base/child.h"
-#include "base/clock.h"
 #include "base/log.h"
+#include "podvisor/clock.h"
 #include "supervisor/notify.h"
 
 #define START_LIMIT_MS SECONDS(60)

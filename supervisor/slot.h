@@ -11,7 +11,7 @@
 
 #include "base/backoff.h"
 #include "base/child.h"
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "proto/ipc.h"
 #include "supervisor/journal.h"
 

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/messages.h"
 
 #define PAGE_ITEMS 500

@@ -3,10 +3,10 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/pem.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define PEM_MAX (4 << 20)

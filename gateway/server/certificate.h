@@ -9,7 +9,7 @@
 
 #include <openssl/ssl.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 struct certificate_files {
 	char *certificate, *key; /* for the caller to free, whatever the result */

@@ -15,8 +15,8 @@
 #include <event2/http.h>
 #include <openssl/ssl.h>
 
-#include "base/clock.h"
 #include "base/loop.h"
+#include "podvisor/clock.h"
 
 #define CONNECTION_REQUEST_MS SECONDS(10) /* for the handshake and a whole request */
 #define CONNECTION_IDLE_MS SECONDS(100)   /* between requests; Go's clients give up after 90 s */

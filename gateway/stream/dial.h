@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/err.h"
 #include "base/loop.h"
+#include "podvisor/err.h"
 
 /* The owner fills in the first members of a zeroed struct. */
 struct dial {

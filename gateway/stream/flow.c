@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 static bool must_wait(void)
 {

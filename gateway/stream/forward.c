@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "gateway/stream/dial.h"
 #include "gateway/stream/flow.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define MAX_LINKS 1024

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "gateway/stream/flow.h"
 #include "gateway/stream/resize.h"
 #include "gateway/stream/verdict.h"
+#include "podvisor/clock.h"
 #include "proto/console.h"
 
 #define START_PATIENCE_MS SECONDS(30)

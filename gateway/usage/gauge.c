@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "gateway/usage/rates.h"
+#include "podvisor/clock.h"
 #include "proto/layout.h"
 #include "proto/sighting.h"
 

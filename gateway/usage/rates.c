@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/map.h"
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 struct reading {
 	int64_t cpu_ns, ms;

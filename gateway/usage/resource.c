@@ -4,13 +4,13 @@
  */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "gateway/pages.h"
 #include "gateway/usage/exposition.h"
 #include "gateway/usage/gauge.h"
 #include "gateway/usage/rates.h"
 #include "gateway/usage/routes.h"
+#include "podvisor/clock.h"
 
 #define PIECE_BYTES (16 << 10)
 

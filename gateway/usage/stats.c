@@ -3,9 +3,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/layout.h"
 #include "proto/settings.h"
 

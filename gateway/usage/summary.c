@@ -4,12 +4,12 @@
  */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "gateway/pages.h"
 #include "gateway/usage/rates.h"
 #include "gateway/usage/routes.h"
 #include "gateway/usage/stats.h"
+#include "podvisor/clock.h"
 
 /* How long a page waits for large directories; but not once the request is old, or many would add up. */
 #define PATIENCE_MS SECONDS(1)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 struct buf {
 	char *data;

@@ -7,9 +7,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define TEXT_MAX (64 << 20)
 #define NO_LIMIT (INT64_C(1) << 62) /* v1 has no word for it, only a huge number */

@@ -10,8 +10,8 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
-#include "base/err.h"
 #include "base/loop.h"
+#include "podvisor/err.h"
 
 #define CHILD_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -9,8 +9,8 @@
 #include <sys/inotify.h>
 #include <sys/queue.h>
 
-#include "base/err.h"
 #include "base/loop.h"
+#include "podvisor/err.h"
 
 struct dirwatch {
 	loop_fn *fn; /* NULL while stopped */

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/clock.h"
 #include "base/file.h"
+#include "podvisor/clock.h"
 
 #define BLOCK_BYTES 512
 

@@ -1,4 +1,4 @@
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #include <stdio.h>
 #include <string.h>

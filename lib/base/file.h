@@ -11,7 +11,7 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 int file_write_all(int fd, const void *data, size_t len);
 

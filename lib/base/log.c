@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define POD_MAX 512 /* a namespace and a name have 317 */
 

@@ -7,8 +7,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "podvisor/clock.h"
 
 static int epoll = -1;
 static bool quitting;

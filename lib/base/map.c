@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 static void free_key(struct lh_entry *entry)
 {

@@ -1,4 +1,4 @@
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 #include <errno.h>
 #include <stdio.h>

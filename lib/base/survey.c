@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
-#include "base/mem.h"
+#include "podvisor/clock.h"
+#include "podvisor/mem.h"
 
 #define SLICE_MS 2
 #define KEEP_MS SECONDS(10)

@@ -8,9 +8,9 @@
  */
 #pragma once
 
-#include "base/err.h"
 #include "base/loop.h"
 #include "base/map.h"
+#include "podvisor/err.h"
 
 /* Zero it, and set the first two. */
 struct trail {

@@ -1,5 +1,7 @@
 #include "kube/api_path.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 char *api_path(const char *api, const char *namespace, const char *plural, const char *name)
@@ -16,4 +18,9 @@ char *api_path(const char *api, const char *namespace, const char *plural, const
 		text_url_escape(&path, name);
 	}
 	return buf_take(&path);
+}
+
+char *api_root(const char *api_version)
+{
+	return xasprintf(strchr(api_version, '/') ? "/apis/%s" : "/api/%s", api_version);
 }

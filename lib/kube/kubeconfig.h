@@ -11,7 +11,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* What is not configured is NULL or empty. */
 struct kubeconfig {

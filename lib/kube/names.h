@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define NAMES_DNS_RULE "letters, digits, \"-\" and \".\", with a letter or digit at both ends of each part"
 

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* Append all the certificates in text, of which there must be one at least. */
 int pem_certificates(const struct buf *text, struct buf *out, struct err *e);

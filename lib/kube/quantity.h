@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* The value in whole units, or in thousandths; rounded away from zero and capped at +-INT64_MAX. */
 int quantity_parse(const char *text, int64_t *units, struct err *e);

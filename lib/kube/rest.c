@@ -12,12 +12,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/rest_multi.h"
 #include "kube/rest_server.h"
+#include "podvisor/clock.h"
 
 #define LINK_CALLS_MAX 90 /* kube-apiserver allows 100 streams on a connection */
 #define SILENCE_MIN_MS 1500

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 struct rest_socket {
 	struct loop_io io;

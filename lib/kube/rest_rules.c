@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #define RETRY_FIRST_MS 25
 #define RETRY_CAP_MS SECONDS(7)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 
 #define TOKEN_MAX (64 << 10)
 #define TOKEN_FRESH_MS SECONDS(60)

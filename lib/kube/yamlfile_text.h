@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* On failure, out holds the text before the fault. */
 int yamlfile_text(struct buf *out, const char *data, size_t len, struct err *e);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/writes.h"
 
 static struct {

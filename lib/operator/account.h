@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "proto/ipc.h"
 
 void account_start(struct peer *supervisor);

@@ -4,9 +4,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define SYNC_DELAY_MS SECONDS(5)
@@ -94,13 +94,18 @@ static void sync_later(void)
 		loop_timer_in(&home.sync, SYNC_DELAY_MS, sync_all, NULL);
 }
 
-enum file_manner op_disk_manner(void)
+bool op_should_sync(void)
 {
 	/* Most deletions are over before the sync is due. */
 	if (home.is_established && !op_is_deleting())
-		return FILE_DURABLE;
+		return true;
 	sync_later();
-	return FILE_ATOMIC;
+	return false;
+}
+
+static enum file_manner disk_manner(void)
+{
+	return op_should_sync() ? FILE_DURABLE : FILE_ATOMIC;
 }
 
 static int load(const char *plural, const char *uid, const char *name, json **out, struct err *e)
@@ -150,7 +155,7 @@ int op_save(json *record, bool survive_power_loss, struct err *e)
 	if (text_equal(text, home.data) && home.data_is_durable >= survive_power_loss)
 		return 0;
 	auto_free char *members = xasprintf("\"data\":%s", text);
-	enum file_manner manner = op_disk_manner();
+	enum file_manner manner = disk_manner();
 	int r = save("record.json", members, survive_power_loss ? FILE_DURABLE : manner, e);
 	if (r == 0) {
 		str_set(&home.data, text);
@@ -173,7 +178,7 @@ int home_save_completed(int64_t generation, bool failed, const char *status, str
 int home_save_manifest(json *manifest, struct err *e)
 {
 	auto_free char *members = xasprintf("\"manifest\":%s", json_text(manifest));
-	int r = save("manifest.json", members, op_disk_manner(), e);
+	int r = save("manifest.json", members, disk_manner(), e);
 	auto_free char *path = xasprintf("%s/manifest.json", home.state_dir);
 	if (r < 0 && op_is_deleting()) /* the older one would start it again */
 		unlink(path);

@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "operator/operator.h"
+#include "base/json.h"
+#include "podvisor/operator.h"
 
 #define HOME_VERSION 1
 

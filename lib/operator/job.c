@@ -6,10 +6,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/backoff.h"
+#include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "operator/home.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define JSON_MAX (64 << 20)
@@ -17,9 +19,28 @@
 
 /* The worker's side. */
 
+struct job_run {
+	struct child child;
+	int output_fd, result;
+	struct backoff backoff;
+	int64_t retry_at_ms, kill_at_ms;
+};
+
+static unsigned running;
+
+bool job_any_runs(void)
+{
+	return running;
+}
+
+static pid_t pid_of(const struct job *job)
+{
+	return job->run ? job->run->child.pid : 0;
+}
+
 static void set_failure(struct job *job, int code, const char *text)
 {
-	job->result = code;
+	job->run->result = code;
 	json_replace(&job->output, json_new_str(text));
 }
 
@@ -27,15 +48,16 @@ static void on_ended(void *arg)
 {
 	struct job *job = arg;
 	struct err e;
-	auto_json json *report = json_read_fd(job->output_fd, JSON_MAX, &e);
-	close_if_open(&job->output_fd);
-	if (json_key(report, "output") && job->child.code == 0) {
-		job->result = 0;
+	running--;
+	auto_json json *report = json_read_fd(job->run->output_fd, JSON_MAX, &e);
+	close_if_open(&job->run->output_fd);
+	if (json_key(report, "output") && job->run->child.code == 0) {
+		job->run->result = 0;
 		json_replace(&job->output, json_object_get(json_key(report, "output")));
 	} else if (json_str(report, "error")) {
 		set_failure(job, -EIO, json_str(report, "error"));
 	} else {
-		err_msg(&e, -EIO, "the %s job ended with status %d", job->def->name, job->child.code);
+		err_msg(&e, -EIO, "the %s job ended with status %d", job->def->name, job->run->child.code);
 		set_failure(job, -EIO, e.text);
 	}
 	op_wake(NULL);
@@ -58,19 +80,21 @@ static int spawn(struct job *job, const char *input, struct err *e)
 				   .out = out,
 				   .extra = job->def->unlocked ? 0 : home_lock_fd(),
 				   .own_session = true };
-	int r = child_start(&job->child, &plan, on_ended, job, e);
-	if (r == 0)
-		job->output_fd = TAKE_FD(out);
-	return r;
+	int r = child_start(&job->run->child, &plan, on_ended, job, e);
+	if (r < 0)
+		return r;
+	job->run->output_fd = TAKE_FD(out);
+	running++;
+	return 0;
 }
 
 bool job_may_start(struct job *job)
 {
 	if (job->def)
 		return false;
-	if (clock_ms() >= job->retry_at_ms)
+	if (!job->run || clock_ms() >= job->run->retry_at_ms)
 		return true;
-	op_wake_at(job->retry_at_ms);
+	op_wake_at(job->run->retry_at_ms);
 	return false;
 }
 
@@ -78,7 +102,8 @@ void job_start(struct job *job, const struct job_def *def, json *input)
 {
 	struct err e;
 	job->def = def;
-	job->kill_at_ms = 0;
+	job->run = job->run ? job->run : xcalloc(1, sizeof(*job->run));
+	job->run->kill_at_ms = 0;
 	int r = spawn(job, json_text(input), &e);
 	json_release(&input);
 	if (r < 0) {
@@ -89,39 +114,44 @@ void job_start(struct job *job, const struct job_def *def, json *input)
 
 int job_result(struct job *job, struct err *e)
 {
-	if (!job->def || job->child.pid)
+	if (!job->def || pid_of(job))
 		return JOB_WAIT;
 	job->def = NULL;
-	if (job->result == 0) {
-		job->backoff = (struct backoff){ 0 };
+	if (job->run->result == 0) {
+		job->run->backoff = (struct backoff){ 0 };
 		return 0;
 	}
-	job->retry_at_ms = clock_ms() + backoff_jitter(backoff_next(&job->backoff, 250, SECONDS(10)), 20);
-	op_wake_at(job->retry_at_ms);
-	return err_msg(e, job->result, "%s", json_str(job->output, ""));
+	job->run->retry_at_ms =
+		clock_ms() + backoff_jitter(backoff_next(&job->run->backoff, 250, SECONDS(10)), 20);
+	op_wake_at(job->run->retry_at_ms);
+	return err_msg(e, job->run->result, "%s", json_str(job->output, ""));
 }
 
 bool job_abandon(struct job *job)
 {
-	if (!job->child.pid) {
+	if (!pid_of(job)) {
 		job->def = NULL;
 		return true;
 	}
-	if (!job->kill_at_ms)
-		job->kill_at_ms = clock_ms() + SECONDS(2);
-	if (clock_ms() >= job->kill_at_ms)
-		child_signal(&job->child, SIGKILL);
+	if (!job->run->kill_at_ms)
+		job->run->kill_at_ms = clock_ms() + SECONDS(2);
+	if (clock_ms() >= job->run->kill_at_ms)
+		child_signal(&job->run->child, SIGKILL);
 	else
-		op_wake_at(job->kill_at_ms);
+		op_wake_at(job->run->kill_at_ms);
 	return false;
 }
 
 void job_free(struct job *job)
 {
-	if (job->child.pid)
-		close_if_open(&job->output_fd);
-	loop_io_close(&job->child.io);
+	if (pid_of(job)) {
+		close_if_open(&job->run->output_fd);
+		loop_io_close(&job->run->child.io);
+		running--;
+	}
+	free(job->run);
 	json_release(&job->output);
+	*job = (struct job){ 0 };
 }
 
 static void on_cancelled(void *child)
@@ -131,9 +161,8 @@ static void on_cancelled(void *child)
 
 void job_cancel(struct job *job)
 {
-	pid_t pid = job->child.pid;
+	pid_t pid = pid_of(job);
 	job_free(job);
-	*job = (struct job){ 0 };
 	if (!pid)
 		return;
 	struct child *dying = xcalloc(1, sizeof(*dying));

@@ -1,6 +1,6 @@
 #include "operator/machine.h"
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 /* A cycle of states that never waits must still let a deletion in. */
 #define TRANSITIONS_PER_RUN 64

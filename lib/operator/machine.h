@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/backoff.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 
 enum machine_stage {
 	MACHINE_REGISTERING,

@@ -1,8 +1,8 @@
 #include "operator/object.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "operator/home.h"
+#include "podvisor/clock.h"
 #include "proto/feed.h"
 #include "proto/ipc.h"
 

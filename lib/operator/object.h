@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "proto/frame.h"
 
 void object_init(const struct op_def *def, bool salvaging);

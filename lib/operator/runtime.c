@@ -4,14 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/api_path.h"
 #include "operator/account.h"
 #include "operator/home.h"
+#include "operator/job.h"
 #include "operator/machine.h"
 #include "operator/object.h"
+#include "podvisor/clock.h"
 #include "proto/control.h"
 #include "proto/ipc.h"
 #include "proto/role.h"
@@ -231,7 +232,7 @@ static void digest_manifest(void)
 	if (object_save(&e) < 0 && log_is_due(&next_complaint))
 		op_event(true, NULL, "FailedSave", "%s", e.text);
 	if (op.machine.data && op.machine.def->on_manifest)
-		op.machine.def->on_manifest(op.machine.data);
+		op.machine.def->on_manifest(op.machine.data, &e);
 }
 
 static void run_machine(void)
@@ -289,7 +290,8 @@ static void on_write_landed(void *unused)
 static void bind_writes(const char *query)
 {
 	const struct op_def *def = op.machine.def;
-	auto_free char *path = api_path(def->api, json_str(op_manifest(), "metadata.namespace"), def->plural,
+	auto_free char *api = api_root(def->api_version);
+	auto_free char *path = api_path(api, json_str(op_manifest(), "metadata.namespace"), def->plural,
 					json_str_or(op_manifest(), "metadata.name", ""));
 	writes_bind(op_uid(), path, query, on_write_landed, NULL);
 }
@@ -342,9 +344,9 @@ int op_main(char **argv, const struct op_def *def)
 
 	const char *uid = role_option(argv, "uid"), *job = role_option(argv, "job");
 	if (job)
-		role_prepare(argv, def->program);
+		role_prepare(argv, def->name);
 	else
-		op.supervisor = role_start(argv, def->program, ROLE_WORKER, uid, &hooks);
+		op.supervisor = role_start(argv, def->name, ROLE_WORKER, uid, &hooks);
 	if (!text_is_name(uid))
 		log_fatal("--uid must name the object");
 	char **last = argv;

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "nodeworker/image/errands.h"
 #include "nodeworker/image/images.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 

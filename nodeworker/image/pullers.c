@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/child.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/collector.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define PROGRAM "podvisor-puller"

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "base/err.h"
 #include "nodeworker/image/digest.h"
+#include "podvisor/err.h"
 
 #define REFERENCE_NAME_MAX 255 /* registry and repository together */
 #define REFERENCE_TAG_MAX 128

@@ -1,9 +1,9 @@
 #include "nodeworker/puller/collect.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "nodeworker/puller/draft.h"
 #include "nodeworker/puller/inventory.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 
 #define LEFT_LAYER_MS SECONDS(3600)

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "nodeworker/puller/proxy.h"
 #include "nodeworker/puller/url.h"
+#include "podvisor/clock.h"
 
 #define HEADERS_MAX (256 << 10)
 #define DISCARD_MAX (64 << 10) /* of a body that is read only to keep its connection */

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/reference.h"
 #include "nodeworker/puller/collect.h"
 #include "nodeworker/puller/import.h"
 #include "nodeworker/puller/inventory.h"
+#include "podvisor/clock.h"
 #include "proto/control.h"
 #include "proto/image_control.h"
 #include "proto/settings.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "nodeworker/puller/url.h"
+#include "podvisor/clock.h"
 
 #define REDIRECTS_MAX 10
 #define RETRIES_MAX 3

@@ -8,8 +8,8 @@
 #include <openssl/types.h>
 
 #include "base/buf.h"
-#include "base/err.h"
 #include "nodeworker/image/digest.h"
+#include "podvisor/err.h"
 
 struct hash {
 	EVP_MD_CTX *context;

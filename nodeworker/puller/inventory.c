@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "nodeworker/image/holds.h"
 #include "nodeworker/image/reference.h"
+#include "podvisor/clock.h"
 
 #define PREFIX_MIN 12
 

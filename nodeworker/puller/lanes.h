@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define LANES_MAX 3
 

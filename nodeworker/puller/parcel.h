@@ -11,8 +11,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/err.h"
 #include "base/map.h"
+#include "podvisor/err.h"
 
 #define PARCEL_BYTES_MAX (INT64_C(256) << 30) /* as it comes, and decompressed */
 #define PARCEL_ENTRIES_MAX 100000

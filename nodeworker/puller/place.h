@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* Set root, and dirfd to -1; zero the rest. */
 struct place {

@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "base/clock.h"
 #include "nodeworker/puller/lanes.h"
+#include "podvisor/clock.h"
 
 struct progress_counts {
 	_Atomic int64_t next_tell_ms;

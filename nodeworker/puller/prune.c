@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "nodeworker/image/access.h"
 #include "nodeworker/puller/inventory.h"
+#include "podvisor/clock.h"
 
 #define PODS_NAMED_MAX 5
 

@@ -14,7 +14,7 @@
 #include <stdbool.h>
 
 #include "base/buf.h"
-#include "base/err.h"
+#include "podvisor/err.h"
 
 struct trust {
 	struct buf authorities, certificate, key; /* in PEM; empty if the directory has none */

@@ -12,7 +12,7 @@
 #include <archive.h>
 #include <stdint.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define UNPACKED_MAX (INT64_C(128) << 30) /* bytes in a layer's tar, and in its files with their holes */
 #define ENTRIES_MAX 4000000

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* "<scheme>://<host>:<port>". Unlike the rest of a URL, it holds no secret and may be shown. */
 char *url_origin(const char *url);

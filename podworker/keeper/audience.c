@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/bell.h"
 #include "podworker/keeper/pace.h"
 

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 struct bell_handlers {
 	void (*on_look)(void); /* also for each new worker */

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define HANDOVER_QUESTION "--takes-over=1" /* with the version of all this */
 

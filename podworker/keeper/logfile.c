@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/crash.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/bell.h"
 
 /* A reader removes what was kept for it, unless it is killed. */

@@ -11,8 +11,8 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "base/err.h"
 #include "base/loop.h"
+#include "podvisor/err.h"
 #include "proto/logset.h"
 
 /* How much more than the limits allow is kept for readers, per log. A file counts as the second at least. */

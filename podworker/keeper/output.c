@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/crilog.h"
 #include "proto/keeper.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* Move there in every mounted hierarchy but those in whose root we are. After a failure, the rest is tried.
  */

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/child.h"
-#include "base/clock.h"
-#include "operator/job.h"
+#include "podvisor/clock.h"
+#include "podvisor/job.h"
 #include "podworker/probe/kin.h"
 #include "podworker/probe/outcome.h"
 #include "podworker/provider/provider.h"

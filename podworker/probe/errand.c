@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "podworker/jobs.h"
 #include "podworker/paths.h"
 #include "podworker/probe/command.h"

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "operator/job.h"
+#include "podvisor/job.h"
 
 /* {id, name, action, once} -> {outcome} */
 extern const struct job_def job_errand;

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/probe/orphans.h"
 #include "proto/keeper.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #define POLL_US 200
 #define AT_A_CALL (SIGTRAP | 0x80)

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "podworker/probe/action.h"
 #include "podworker/probe/errand.h"
 

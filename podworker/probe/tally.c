@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #define ERROR_TRIES 3
 #define EARLY_FIRST_WAIT_MS 200

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/probe/outcome.h"
 
 static size_t on_body(char *data, size_t size, size_t count, void *arg)

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 #define COPY_DEPTH_MAX 128
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* Check that path is of that type, creating it if the type says so. The empty type checks nothing. */
 int hostpath_check(const char *path, const char *type, struct err *e);

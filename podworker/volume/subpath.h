@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /*
  * An O_PATH descriptor for `path` below the directory `volume`, or -errno. Links are

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "kube/api_path.h"
 #include "kube/rest.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
+#include "podvisor/request.h"
 #include "podworker/kept.h"
-#include "proto/writes.h"
 
 #define DAY_S 86400
 
@@ -52,7 +52,7 @@ static void request_token(void *arg)
 	auto_free char *account = api_path("/api/v1", json_str_or(pod, "metadata.namespace", "default"),
 					   "serviceaccounts", account_name());
 	auto_free char *path = xasprintf("%s/token", account);
-	writes_request(&token->request, "POST", path, body);
+	request_start(&token->request, "POST", path, body);
 }
 
 static void on_reply(void *arg, int code, json *body, const char *error)
@@ -134,7 +134,7 @@ unsigned tokens_version(void)
 static void token_free(void *value)
 {
 	struct token *token = value;
-	writes_cancel(&token->request);
+	request_cancel(&token->request);
 	loop_timer_stop(&token->timer);
 	kept_free(&token->kept);
 	free(token->audience);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "podworker/jobs.h"
 #include "podworker/kept.h"
 #include "podworker/sources.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 struct brief brief_duration(int64_t seconds)
 {

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/control.h"
 #include "proto/ipc.h"
 #include "supervisor/ctl/output.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "supervisor/config_values.h"
 

@@ -5,7 +5,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 static struct termios original;
 static volatile sig_atomic_t is_raw;

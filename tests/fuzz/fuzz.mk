@@ -32,7 +32,7 @@ fuzz-programs: $(addprefix $(FUZZ_OUT)/fuzz_,$(FUZZERS))
 $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
 	@mkdir -p $(@D)
 	$(if $(V),,@)$(FUZZ_CC) $(FUZZ_FLAGS) -std=gnu11 -Wall -Wextra -Werror -Wno-unused-variable -D_GNU_SOURCE \
-		-I. -Ilib -MMD -MP -c -o $@ $<
+		-I. -Ilib -Iinclude -MMD -MP -c -o $@ $<
 
 fuzz_objects = $(patsubst %.c,$(FUZZ_OUT)/obj/%.o,tests/fuzz/fuzz_$(1).c $(fuzz_$(1)_SOURCES) $(FUZZ_BASE))
 

@@ -25,7 +25,7 @@
 
 #include <cmocka.h>
 
-#include "base/mem.h"
+#include "podvisor/mem.h"
 
 /* Declare a cmocka test that has no use for the state argument. */
 #define TEST(name) static void name(void **state __attribute__((unused)))

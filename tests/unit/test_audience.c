@@ -4,8 +4,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/audience.h"
 #include "proto/console.h"
 #include "proto/settings.h"

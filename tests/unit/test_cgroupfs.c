@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/cgroupfs.h"
-#include "base/clock.h"
 #include "base/procfs.h"
+#include "podvisor/clock.h"
 #include "tests/unit/scratch.h"
 
 static const struct cgroupfs v1 = { "cg", "proc", false }, v2 = { "cg", "proc", true };

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "podvisor/clock.h"
 
 #include "base/backoff.h"
 #include "tests/unit/property.h"

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/survey.h"
+#include "podvisor/clock.h"
 #include "tests/unit/scratch.h"
 
 #define PAGE sysconf(_SC_PAGESIZE)

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/crilog.h"
 #include "proto/keeper.h"
 #include "tests/unit/scratch.h"

@@ -2,9 +2,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/loop.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/instances.h"
 #include "proto/keeper.h"
 #include "tests/unit/scratch.h"

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/keeper/output.h"
 #include "proto/keeper.h"
 #include "tests/unit/scratch.h"

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "operator/home.h"
+#include "podvisor/clock.h"
 #include "podworker/kept.h"
 #include "proto/settings.h"
 #include "tests/unit/literal.h"

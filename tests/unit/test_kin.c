@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/child.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "podworker/probe/kin.h"
 #include "tests/unit/scratch.h"
 

@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "podvisor/clock.h"
 #include "tests/unit/property.h"
 
 static void quit(void *status)

@@ -1,4 +1,5 @@
 /* The operator runtime's life cycle, driven by scripted states and hooks. */
+#include "base/buf.h"
 #include "operator/machine.h"
 #include "podworker/states.h"
 #include "tests/unit/scratch.h"

@@ -6,9 +6,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "podvisor/clock.h"
 #include "tests/unit/property.h"
 
 static int manager = -1;

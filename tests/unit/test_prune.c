@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "nodeworker/image/access.h"
@@ -17,6 +16,7 @@
 #include "nodeworker/puller/collect.h"
 #include "nodeworker/puller/hash.h"
 #include "nodeworker/puller/inventory.h"
+#include "podvisor/clock.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 #include "tests/unit/scratch.h"

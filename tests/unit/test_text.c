@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/err.h"
 #include "base/log.h"
+#include "podvisor/err.h"
 #include "tests/unit/scratch.h"
 
 #define TRICKY_BYTES "a\n\x7f\x80\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\x90\xf4\x8f\xff"

@@ -58,7 +58,7 @@ static void on_reply(void *arg, int code, json *body, const char *error)
 static void ask(const char *path)
 {
 	request.on_reply = on_reply;
-	writes_request(&request, "GET", path, NULL);
+	request_start(&request, "GET", path, NULL);
 }
 
 static struct actor *start_bound(struct actor *patcher, enum role role)
@@ -174,7 +174,7 @@ static void ask_often(const char *path)
 {
 	static struct request requests[2 * WIRE_WINDOW];
 	for (size_t i = 0; i < COUNT(requests); i++)
-		writes_request(&requests[i], "GET", path, NULL);
+		request_start(&requests[i], "GET", path, NULL);
 }
 
 TEST(a_flush_covers_what_is_stated_only_on_connection)

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "kube/yamlfile.h"
+#include "podvisor/clock.h"
 #include "watcher/static/podfile.h"
 
 #define RETRY_MS SECONDS(1)

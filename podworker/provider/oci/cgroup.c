@@ -5,10 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/backoff.h"
 #include "base/crash.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "proto/layout.h"
 
 #define KILL_PATIENCE_MS SECONDS(10)

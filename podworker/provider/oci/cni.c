@@ -7,12 +7,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/cni_config.h"
-#include "operator/operator.h"
+#include "podvisor/clock.h"
+#include "podvisor/operator.h"
 #include "podworker/provider/oci/cni_wishes.h"
 #include "podworker/provider/oci/leases.h"
 #include "proto/settings.h"

@@ -7,7 +7,7 @@
 #include "base/child.h"
 #include "base/crash.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/runtime.h"
 #include "podworker/provider/oci/sandbox.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/mount.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/paths.h"
 #include "proto/layout.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/mount.h"
 #include "base/text.h"
-#include "operator/operator.h"
+#include "podvisor/operator.h"
 #include "podworker/sysctls.h"
 #include "proto/settings.h"
 

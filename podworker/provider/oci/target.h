@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "podvisor/err.h"
 
 /* For a job. Both are instance ids. Fails if the target does not run. */
 int target_pin(const char *id, const char *target, struct err *e);

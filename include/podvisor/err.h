@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#include "base/mem.h"
+#include <podvisor/mem.h>
 
 struct err {
 	char text[1024]; /* longer text is cut */
