@@ -16,8 +16,9 @@
  * hasStatus: it has a status subresource. query is as in feed.h, and the same text for the same watch.
  *
  * Such a controller's worker is started with --controller=NAME, and is told of its object by BRIEF, which
- * has none once it is gone. `revision` changes with all of it but its status. `wakes` counts the changes to
+ * has null once it is gone. `revision` changes with all of it but its status. `wakes` counts the changes to
  * its children and to what it has read, and `woken` says that no earlier worker has seen the last of those.
+ * `first` says that none has come to rest under this supervisor.
  * Its WORKER_DONE has the revision as `generation`, and {wakes, rest, wakeAtMs?, whole}: rest is one of the
  * words below, and `whole` says that it has made all the reads of a run itself.
  */

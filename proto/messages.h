@@ -95,7 +95,7 @@ enum role {
 	X(IMAGE_ANSWER, R(NODEWORKER), R(CONTROL),    FACT) \
 	/* Key: empty. The status of the last STATUS, for sighting.h. */ \
 	X(STATUS_COPY,  R(WORKER),     R(SUPERVISOR), FACT) \
-	/* Key: empty. {revision, wakes, woken, object?}: a manager's MANIFEST; see charter.h. */ \
+	/* Key: empty. {revision, wakes, woken, first, object}: a manager's MANIFEST; see charter.h. */ \
 	X(BRIEF,        R(SUPERVISOR), R(WORKER),     FACT) \
 	/* Key: empty. Empty. Others wait for its place: it is to leave, unless work is under way. */ \
 	X(MAKE_WAY,     R(SUPERVISOR), R(WORKER),     FACT) \

@@ -20,15 +20,15 @@ const char *role_option(char **argv, const char *name)
 	return NULL;
 }
 
-static _Noreturn void explain(const char *program, const char *asked)
+static _Noreturn void explain(const char *asked)
 {
+	const char *program = program_invocation_short_name;
 	if (text_equal(asked, "--version")) {
-		printf("podvisor-%s %s\n", program, PODVISOR_VERSION);
+		printf("%s %s\n", program, PODVISOR_VERSION);
 		exit(0);
 	}
 	bool help = text_equal(asked, "--help");
-	fprintf(help ? stdout : stderr, "podvisor-%s is started by podvisor; see podvisor --help.\n",
-		program);
+	fprintf(help ? stdout : stderr, "%s is started by podvisor; see podvisor --help.\n", program);
 	exit(help ? 0 : 2);
 }
 
@@ -36,7 +36,7 @@ void role_prepare(char **argv, const char *program)
 {
 	const char *run_dir = role_option(argv, "run-dir"), *subject = NULL;
 	if (!run_dir)
-		explain(program, argv[1]);
+		explain(argv[1]);
 	for (char **arg = argv + 1; *arg; arg++)
 		if (!text_starts(*arg, "--"))
 			subject = *arg;
@@ -68,14 +68,19 @@ static void on_message(struct peer *supervisor, const struct msg *m)
 	ipc_send(supervisor, MSG_PONG, "", pong);
 }
 
-struct peer *role_start(char **argv, const char *program, enum role role, const char *name,
-			const struct role_hooks *hooks)
+struct peer *role_join(enum role role, const char *name, const struct role_hooks *hooks)
 {
 	static struct ipc_handlers handlers = { .message = on_message };
 	own_hooks = hooks;
 	handlers.up = hooks->up;
-	role_prepare(argv, program);
 	loop_on_signal(SIGTERM, hooks->terminated ? hooks->terminated : on_terminate, NULL);
 	ipc_init(settings.run_dir, role, name);
 	return ipc_dial(ROLE_SUPERVISOR, &handlers);
+}
+
+struct peer *role_start(char **argv, const char *program, enum role role, const char *name,
+			const struct role_hooks *hooks)
+{
+	role_prepare(argv, program);
+	return role_join(role, name, hooks);
 }

@@ -26,6 +26,9 @@ const char *role_option(char **argv, const char *name);
 /* Answer --help and --version, name the process in the log and load the settings. Exits on failure. */
 void role_prepare(char **argv, const char *program);
 
-/* role_prepare(), then get ready for ipc.h, and answer the supervisor, which is returned. Keeps the hooks. */
+/* Then get ready for ipc.h, and answer the supervisor, which is returned. Keeps the name and the hooks. */
+struct peer *role_join(enum role role, const char *name, const struct role_hooks *hooks);
+
+/* Both. */
 struct peer *role_start(char **argv, const char *program, enum role role, const char *name,
 			const struct role_hooks *hooks);

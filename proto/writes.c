@@ -11,6 +11,8 @@
 static struct {
 	struct peer *patcher;
 	char *uid, *path, *query;
+	const char *controller;
+	bool status_in_place;
 	loop_fn *on_progress;
 	void *arg;
 
@@ -27,6 +29,9 @@ static void send_status(void)
 	json_put_str(head, "path", self.path);
 	json_put_str(head, "query", self.query);
 	json_put_int(head, "serial", self.serial);
+	json_put_str(head, "controller", self.controller);
+	if (self.status_in_place)
+		json_put_bool(head, "inPlace", true);
 	const char *text = json_text(head);
 	auto_free char *body = xasprintf("%.*s,\"status\":%s}", (int)strlen(text) - 1, text, self.status);
 	ipc_send_text(self.patcher, MSG_STATUS, self.uid, body, strlen(body));
@@ -108,6 +113,12 @@ void writes_bind(const char *uid, const char *path, const char *query, loop_fn *
 	patcher();
 }
 
+void writes_identify(const char *controller, bool status_in_place)
+{
+	self.controller = controller;
+	self.status_in_place = status_in_place;
+}
+
 bool writes_status(json *status)
 {
 	const char *text = json_text(status);
@@ -149,6 +160,7 @@ void writes_event(json *involved, bool warning, const char *reason, const char *
 	json_put_str(body, "type", warning ? "Warning" : "Normal");
 	json_put_str(body, "reason", reason);
 	json_put_str(body, "message", message);
+	json_put_str(body, "controller", self.controller);
 	ipc_send(patcher(), MSG_EVENT, "", body);
 }
 
@@ -184,6 +196,11 @@ void writes_lease(const char *node_name, const char *node_uid)
 	str_set(&self.node_uid, node_uid);
 	if (peer_is_up(patcher()))
 		send_field(MSG_LEASE, node_name, "nodeUid", node_uid);
+}
+
+bool writes_are_under_way(void)
+{
+	return !writes_status_landed() || map_count(&self.requests);
 }
 
 void writes_flush(loop_fn *fn, void *arg)

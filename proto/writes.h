@@ -17,6 +17,9 @@
  */
 void writes_bind(const char *uid, const char *path, const char *query, loop_fn *on_progress, void *arg);
 
+/* Before that, for a manager's worker: its controller, and whether the kind lacks a status subresource. */
+void writes_identify(const char *controller, bool status_in_place);
+
 /*
  * The whole of what we own in the object's status; the patcher keeps the server
  * that way. Keys that are left out are not ours, a null removes its key, and
@@ -42,6 +45,9 @@ void writes_node_event(bool warning, const char *reason, const char *message);
 
 /* Have the Lease of this node renewed from now on. */
 void writes_lease(const char *node_name, const char *node_uid);
+
+/* Whether a status or a request is still unanswered. */
+bool writes_are_under_way(void);
 
 /* Call fn once the patcher has everything sent so far. */
 void writes_flush(loop_fn *fn, void *arg);

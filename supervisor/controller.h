@@ -26,4 +26,5 @@ struct controller {
 	struct roster *roster;
 	struct places *places;
 	struct store_part *store;
+	char *option;
 };

@@ -19,23 +19,28 @@ static struct {
 	void (*on_entry)(void);
 } self;
 
-static char *path_of(const char *uid)
+static char *path_of(const char *controller, const char *uid)
 {
-	return xasprintf("%s/journal/%s", settings.run_dir, uid);
+	return controller ? xasprintf("%s/controllers/%s/journal/%s", settings.state_dir, controller, uid)
+			  : xasprintf("%s/journal/%s", settings.run_dir, uid);
+}
+
+void journal_prepare(const char *controller)
+{
+	auto_free char *dir = path_of(controller, "");
+	struct err e;
+	file_make_dirs(AT_FDCWD, dir, 0700, &e);
 }
 
 void journal_start(void (*on_entry)(void))
 {
-	auto_free char *dir = path_of("");
-	struct err e;
-	file_make_dirs(AT_FDCWD, dir, 0700, &e);
 	text_random_hex(self.run, sizeof(self.run) - 1);
 	self.on_entry = on_entry;
 }
 
 static json *read_lines(const struct journal *journal)
 {
-	auto_free char *path = path_of(journal->uid);
+	auto_free char *path = path_of(journal->controller, journal->uid);
 	auto_buf struct buf text = { 0 };
 	json *lines = json_new_array();
 	struct err e;
@@ -73,6 +78,9 @@ void journal_open(struct journal *journal, const char *uid, json *metadata)
 		journal->opened_ms = clock_ms();
 		auto_json json *lines = read_lines(journal);
 		take_state(journal, state_line(lines));
+		if (journal->controller && journal->since) /* it may be from an earlier boot */
+			journal->since_ms =
+				clock_ms() - SECONDS(MAX(clock_wall_s() - clock_parse(journal->since), 0));
 	}
 	str_set(&journal->namespace, json_str(metadata, "namespace"));
 	str_set(&journal->name, json_str(metadata, "name"));
@@ -87,7 +95,7 @@ void journal_open(struct journal *journal, const char *uid, json *metadata)
 
 void journal_remove(struct journal *journal)
 {
-	auto_free char *path = path_of(journal->uid);
+	auto_free char *path = path_of(journal->controller, journal->uid);
 	unlink(path);
 	take_state(journal, NULL);
 	free(journal->uid);
@@ -96,12 +104,12 @@ void journal_remove(struct journal *journal)
 	free(journal->label);
 }
 
-void journal_sweep(bool (*is_known)(const char *uid))
+void journal_sweep(const char *controller, bool (*is_known)(void *arg, const char *uid), void *arg)
 {
-	auto_free char *path = path_of("");
+	auto_free char *path = path_of(controller, "");
 	auto_dir DIR *dir = opendir(path);
 	for (const char *uid; dir && (uid = file_next_name(dir));)
-		if (!is_known(uid))
+		if (!is_known(arg, uid))
 			unlinkat(dirfd(dir), uid, 0);
 }
 
@@ -127,7 +135,8 @@ static void append(struct journal *journal, json *entry)
 		take_state(journal, line);
 
 	/* The newline goes first, so that a torn line spoils no other. */
-	auto_free char *path = path_of(journal->uid), *text = xasprintf("\n%s", json_text(line));
+	auto_free char *path = path_of(journal->controller, journal->uid),
+		       *text = xasprintf("\n%s", json_text(line));
 	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (fd >= 0 && file_write_all(fd, text, strlen(text)) == 0 &&
 	    lseek(fd, 0, SEEK_CUR) > JOURNAL_FILE_MAX)
@@ -148,6 +157,7 @@ static void add(struct journal *journal, struct entry what)
 	json_put_str_or_null(entry, "namespace", journal ? journal->namespace : NULL);
 	json_put_str_or_null(entry, "name", journal ? journal->name : NULL);
 	json_put_str_or_null(entry, "uid", journal ? journal->uid : NULL);
+	json_put_str(entry, "controller", journal ? journal->controller : NULL);
 	json_put_str_or_null(entry, "container", what.container);
 	json_put_str_or_null(entry, "role", what.role);
 	json_put_int_or_null(entry, "pid", what.pid);

@@ -114,7 +114,8 @@ int main(int argc, char **argv)
 	ping_workers(NULL);
 	ping_roles(NULL);
 	roles_start(pods_controller()->query, json_key(legacy, "roles"), commands_wake);
-	workers_start(pods_controller(), json_key(legacy, "workers"));
+	workers_manage(pods_controller());
+	workers_inherit(pods_controller(), json_key(legacy, "workers"));
 	upgrade_resume(legacy, commands_wake);
 	json_release(&legacy);
 	return loop_run();

@@ -16,10 +16,10 @@ static bool was_rejected(const char *uid)
 	return json_flag(record, "data.rejected", false);
 }
 
-const struct controller *pods_controller(void)
+struct controller *pods_controller(void)
 {
 	static struct controller pods = { .role = "podworker",
-					  .plural = "pods",
+					  .home = "pods",
 					  .local_query = STATIC_QUERY,
 					  .is_local = static_is_uid,
 					  .is_mirror = is_mirror,

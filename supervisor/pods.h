@@ -6,4 +6,4 @@
 #include "supervisor/workers.h"
 
 /* Needs the settings. The result lasts. */
-const struct controller *pods_controller(void);
+struct controller *pods_controller(void);

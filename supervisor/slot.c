@@ -19,6 +19,7 @@ static const char *const state_names[SLOT_STATE_COUNT] = {
 	[SLOT_EXITED] = "Exited",     [SLOT_STARTING] = "Starting",
 	[SLOT_RUNNING] = "Running",   [SLOT_UNRESPONSIVE] = "Unresponsive",
 	[SLOT_STOPPING] = "Stopping", [SLOT_BACKOFF] = "BackOff",
+	[SLOT_QUEUED] = "Queued",
 };
 
 static LIST_HEAD(, slot) slots;
@@ -33,7 +34,7 @@ static void enter(struct slot *slot, enum slot_state state, const char *reason)
 				reason);
 }
 
-static const char *pod_of(const struct slot *slot)
+static const char *subject_of(const struct slot *slot)
 {
 	return slot->journal ? slot->journal->label : NULL;
 }
@@ -133,7 +134,7 @@ static void restart_later(struct slot *slot, const char *why, bool killed)
 	int64_t cap_ms = slot->is_urgent ? URGENT_CAP_MS : BACKOFF_CAP_MS;
 	int64_t wait_ms =
 		backoff_next(&slot->backoff, BACKOFF_BASE_MS, cap_ms + BACKOFF_BASE_MS) - BACKOFF_BASE_MS;
-	log_about(pod_of(slot), LEVEL_WARN, "%s: %s; starting it again in %lld ms", slot->role, why,
+	log_about(subject_of(slot), LEVEL_WARN, "%s: %s; starting it again in %lld ms", slot->role, why,
 		  (long long)wait_ms);
 	note_death(slot, why);
 	enter(slot, SLOT_BACKOFF, why);
@@ -147,17 +148,30 @@ static struct child_plan plan_for(const char *path, const char **argv)
 	return (struct child_plan){ .path = path, .argv = argv, .dies_with_us = true, .own_session = true };
 }
 
+static void vacate(struct slot *slot)
+{
+	if (slot->hooks->vacated)
+		slot->hooks->vacated(slot);
+}
+
 static void spawn(struct slot *slot, const char *reason)
 {
-	auto_free char *program = xasprintf("podvisor-%s", slot->role), *path = child_sibling(program);
+	loop_timer_stop(&slot->timer);
+	if (slot->hooks->may_start && !slot->hooks->may_start(slot)) {
+		slot->queued_for = reason;
+		enter(slot, SLOT_QUEUED, reason);
+		return;
+	}
+	auto_free char *program =
+		slot->program ? xstrdup(basename(slot->program)) : xasprintf("podvisor-%s", slot->role);
+	auto_free char *path = slot->program ? xstrdup(slot->program) : child_sibling(program);
 	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir);
 	const char *argv[COUNT(slot->options) + 4] = { program, run_dir }, **next = argv + 2;
 	for (size_t i = 0; i < COUNT(slot->options); i++)
 		if (slot->options[i])
 			*next++ = slot->options[i];
-	*next = pod_of(slot);
+	*next = subject_of(slot);
 
-	loop_timer_stop(&slot->timer);
 	slot->started_ms = clock_ms();
 	slot->unanswered = 0;
 	slot->is_in_charge = false;
@@ -166,8 +180,15 @@ static void spawn(struct slot *slot, const char *reason)
 	int r = child_start(&slot->child, &plan, on_ended, slot, &e);
 	slot->pid = slot->child.pid;
 	enter(slot, SLOT_STARTING, reason);
-	if (r < 0)
-		restart_later(slot, e.text, false);
+	if (r == 0)
+		return;
+	vacate(slot);
+	restart_later(slot, e.text, false);
+}
+
+void slot_proceed(struct slot *slot)
+{
+	spawn(slot, slot->queued_for);
 }
 
 static char *cause_of_death(const struct slot *slot)
@@ -185,6 +206,7 @@ static void on_ended(void *arg)
 	loop_timer_stop(&slot->timer);
 	slot_hung_up(slot->peer);
 	slot->is_inherited = false;
+	vacate(slot);
 	if (slot->hooks->is_done && slot->hooks->is_done(slot)) {
 		slot->is_wanted = false;
 		enter(slot, SLOT_EXITED, "its work is done");
@@ -215,7 +237,7 @@ void slot_start(struct slot *slot, const char *reason)
 static void on_patience_end(void *arg)
 {
 	const struct slot *slot = arg;
-	log_about(pod_of(slot), LEVEL_WARN, "%s: did not stop in time, and is killed", slot->role);
+	log_about(subject_of(slot), LEVEL_WARN, "%s: did not stop in time, and is killed", slot->role);
 	child_signal(&slot->child, SIGKILL);
 }
 
@@ -224,6 +246,7 @@ void slot_stop(struct slot *slot, const char *reason)
 	slot->is_wanted = false;
 	if (!slot->child.pid) {
 		loop_timer_stop(&slot->timer);
+		vacate(slot);
 		enter(slot, SLOT_EXITED, reason);
 	} else if (!slot->asked) {
 		slot->asked = reason;

@@ -25,27 +25,33 @@ enum slot_state {
 	SLOT_UNRESPONSIVE,
 	SLOT_STOPPING,
 	SLOT_BACKOFF,
+	SLOT_QUEUED,
 	SLOT_STATE_COUNT,
 };
 
 struct slot;
 
+/* All but `died` may be NULL. */
 struct slot_hooks {
-	/* The child has ended. Is its work done, so that it needs no successor? May be NULL. */
+	/* The child has ended. Is its work done, so that it needs no successor? */
 	bool (*is_done)(struct slot *slot);
 	/* After that, if so. It may free the slot. */
 	void (*done)(struct slot *slot);
-	/* The child has died unasked, and a successor is about to be planned. `killed`: by another's SIGKILL.
-	 */
+	/* The child has died unasked, and a successor is to be planned. `killed`: by another's SIGKILL. */
 	void (*died)(struct slot *slot, const char *why, bool killed);
+	/* May a child start now? If not, the slot is queued until slot_proceed(). */
+	bool (*may_start)(struct slot *slot);
+	/* Before the first three: there is no child any more, and none is queued. */
+	void (*vacated)(struct slot *slot);
 };
 
 /* Zero it, set the first group, and call slot_init(). */
 struct slot {
 	const char *role;        /* "watcher" */
+	const char *program;     /* its path; NULL: podvisor-<role>, beside us */
 	const char *ping_key;    /* see PING */
-	const char *options[2];  /* more arguments, or NULL */
-	struct journal *journal; /* of its pod, or NULL */
+	const char *options[3];  /* more arguments, or NULL */
+	struct journal *journal; /* of its object, or NULL */
 	bool is_urgent;          /* others wait for it, so its back-off stays short */
 	const struct slot_hooks *hooks;
 
@@ -60,6 +66,7 @@ struct slot {
 	pid_t pid; /* of the last child, also after its end */
 	bool is_wanted, is_in_charge;
 	const char *asked; /* why it was told to end */
+	const char *queued_for;
 	unsigned unanswered;
 	int64_t started_ms;
 	struct backoff backoff;
@@ -77,6 +84,9 @@ void slot_start(struct slot *slot, const char *reason);
 void slot_stop(struct slot *slot, const char *reason);
 /* Both, in turn. Reasons must last. */
 void slot_replace(struct slot *slot, const char *reason);
+
+/* Its turn has come. */
+void slot_proceed(struct slot *slot);
 
 /* A peer has come: whether it is this slot's child. If so, slot_of() finds the slot until slot_hung_up(). */
 bool slot_connect(struct slot *slot, struct peer *peer);

@@ -3,20 +3,15 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "operator/link.h"
 #include "podvisor/clock.h"
 #include "proto/writes.h"
 
 static struct {
-	struct peer *supervisor;
 	const char *state;
 	json *warning;
 	char *report; /* as last sent */
 } self;
-
-void account_start(struct peer *supervisor)
-{
-	self.supervisor = supervisor;
-}
 
 static void send_transition(const char *container, const char *from, const char *to, const char *reason)
 {
@@ -25,20 +20,20 @@ static void send_transition(const char *container, const char *from, const char 
 	json_put_str(body, "from", from);
 	json_put_str(body, "to", to);
 	json_put_str(body, "reason", reason);
-	ipc_send(self.supervisor, MSG_TRANSITION, "", body);
+	ipc_send(link_supervisor(), MSG_TRANSITION, "", body);
 }
 
 static void send_report(void)
 {
 	if (self.report)
-		ipc_send_text(self.supervisor, MSG_REPORT, "", self.report, strlen(self.report));
+		ipc_send_text(link_supervisor(), MSG_REPORT, "", self.report, strlen(self.report));
 }
 
 void account_status(void)
 {
 	const char *text = writes_last_status();
-	if (text)
-		ipc_send_text(self.supervisor, MSG_STATUS_COPY, "", text, strlen(text));
+	if (text && !link_controller()) /* it is for the gateway */
+		ipc_send_text(link_supervisor(), MSG_STATUS_COPY, "", text, strlen(text));
 }
 
 void account_restate(void)
@@ -65,12 +60,24 @@ void op_transition(const char *container, const char *from, const char *to, cons
 	send_transition(container, from, to, reason);
 }
 
-void account_warning(const char *reason, const char *message)
+static void note_warning(const char *reason, const char *message)
 {
 	json_replace(&self.warning, json_new_object());
 	json_put_time(self.warning, "time", clock_wall_s());
 	json_put_str(self.warning, "reason", reason);
 	json_put_str(self.warning, "message", message);
+}
+
+void op_event(bool warning, const char *field_path, const char *reason, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	auto_free char *message = xvasprintf(format, args);
+	va_end(args);
+	log_write(warning ? LEVEL_WARN : LEVEL_DEBUG, "%s: %s", reason, message);
+	if (warning)
+		note_warning(reason, message);
+	writes_object_event(op_manifest(), field_path, warning, reason, message);
 }
 
 void account_report(json *detail)

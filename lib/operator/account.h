@@ -4,9 +4,6 @@
 #pragma once
 
 #include "podvisor/operator.h"
-#include "proto/ipc.h"
-
-void account_start(struct peer *supervisor);
 
 /* The supervisor has come back: say everything again. */
 void account_restate(void);
@@ -17,8 +14,5 @@ void account_state(const char *name, const char *reason);
 /* The status that the patcher has been given is new. */
 void account_status(void);
 
-/* A warning, shown until the next transition. */
-void account_warning(const char *reason, const char *message);
-
-/* Send the warning and this detail, which is taken over, if either is new. */
+/* Send the last warning since the last transition and this detail, which is taken over, if either is new. */
 void account_report(json *detail);

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "operator/home.h"
+#include "operator/link.h"
 #include "podvisor/clock.h"
 #include "proto/settings.h"
 
@@ -72,7 +73,10 @@ static int spawn(struct job *job, const char *input, struct err *e)
 	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir);
 	auto_free char *uid = xasprintf("--uid=%s", op_uid());
 	auto_free char *name = xasprintf("--job=%s", job->def->name);
-	const char *argv[] = { program_invocation_short_name, run_dir, uid, name, home_subject(), NULL };
+	auto_free char *controller =
+		link_controller() ? xasprintf("--controller=%s", link_controller()) : NULL;
+	const char *argv[] = { program_invocation_short_name, run_dir, uid, name, controller, NULL, NULL };
+	argv[COUNT(argv) - (controller ? 2 : 3)] = home_subject();
 	/* Not the file's name: an upgrade may have put another release there. */
 	struct child_plan plan = { .path = "/proc/self/exe",
 				   .argv = argv,

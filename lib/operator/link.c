@@ -79,3 +79,11 @@ bool link_is_busy(void)
 			return true;
 	return false;
 }
+
+bool link_has_read(void)
+{
+	each_part(part)
+		if (part->run_begins)
+			return true;
+	return false;
+}

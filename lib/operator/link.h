@@ -34,3 +34,4 @@ void link_on_up(void);
 void link_on_message(const struct msg *m);
 void link_run_begins(void);
 bool link_is_busy(void);
+bool link_has_read(void); /* whether a part has joined that follows the runs */

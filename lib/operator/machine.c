@@ -10,50 +10,11 @@ static bool is_state(const struct op_def *def, int index)
 	return index >= 0 && index < def->state_count;
 }
 
-int machine_check(const struct op_def *def, struct err *e)
-{
-	if (def->state_count > OP_MAX_STATES || !is_state(def, def->initial) || !is_state(def, def->deleted))
-		return err_msg(e, -EINVAL,
-			       "a table has 1 to %d states, among them the initial and the deleted one",
-			       OP_MAX_STATES);
-	uint32_t reached = OP_TO(def->initial) | OP_TO(def->deleted);
-	for (int round = 0; round < def->state_count; round++)
-		for (int i = 0; i < def->state_count; i++)
-			reached |= reached & OP_TO(i) ? def->states[i].next : 0;
-
-	for (int i = 0; i < def->state_count; i++) {
-		const struct op_state *state = &def->states[i];
-		if (!state->name || !state->step)
-			return err_msg(e, -EINVAL, "state %d has no name or no step", i);
-		if ((uint64_t)state->next >> def->state_count)
-			return err_msg(e, -EINVAL, "state %s leads to a state that does not exist",
-				       state->name);
-		if (!(reached & OP_TO(i)))
-			return err_msg(e, -EINVAL, "state %s cannot be reached", state->name);
-	}
-	return 0;
-}
-
-json *machine_graph(const struct op_def *def)
-{
-	json *graph = json_new_object();
-	json_put_str(graph, "initial", def->states[def->initial].name);
-	json_put_str(graph, "deleted", def->states[def->deleted].name);
-	for (const struct op_state *state = def->states; state < def->states + def->state_count; state++) {
-		json *entry = json_push(json_put_array(graph, "states"), json_new_object());
-		json_put_str(entry, "name", state->name);
-		json *next = json_put_array(entry, "next");
-		for (int i = 0; i < def->state_count; i++)
-			if (state->next & OP_TO(i))
-				json_push_str(next, def->states[i].name);
-	}
-	return graph;
-}
-
 static void enter(struct machine *m, int state)
 {
 	m->stage = MACHINE_STEPPING;
 	m->state = state;
+	m->resumes = false;
 	m->backoff = (struct backoff){ 0 };
 	m->retry_at_ms = 0;
 	m->effects->entered(&m->def->states[state]);
@@ -62,7 +23,7 @@ static void enter(struct machine *m, int state)
 /* Returns whether the hook has succeeded. One that fails is tried again, without limit. */
 static bool run_hook(struct machine *m, int (*hook)(void *, struct err *), const char *reason, int64_t now_ms)
 {
-	struct err e;
+	struct err e = { "the hook failed without a message" };
 	if (now_ms >= m->retry_at_ms) {
 		int r = hook ? hook(m->data, &e) : 0;
 		if (r >= 0)
@@ -74,13 +35,23 @@ static bool run_hook(struct machine *m, int (*hook)(void *, struct err *), const
 	return false;
 }
 
+void machine_end(struct machine *m, const char *failure)
+{
+	if (failure) {
+		m->failed = true;
+		m->effects->failed(failure);
+	}
+	m->stage = m->deleting ? MACHINE_DEREGISTERING : MACHINE_COMPLETED;
+}
+
 /* Returns whether it moved to another state. */
 static bool run_step(struct machine *m)
 {
 	const struct op_state *state = &m->def->states[m->state];
-	struct err e;
+	struct err e = { "the step failed without a message" };
 	int r = state->step(m->data, &e);
-	if (r == OP_WAIT)
+	m->sleeps = r == OP_SLEEP;
+	if (r == OP_WAIT || r == OP_SLEEP)
 		return false;
 	if (is_state(m->def, r) && state->next & OP_TO(r)) {
 		enter(m, r);
@@ -89,12 +60,14 @@ static bool run_step(struct machine *m)
 	if (r >= 0 && r != OP_COMPLETE)
 		r = err_msg(&e, -EINVAL, "state %s does not declare a transition to %s", state->name,
 			    is_state(m->def, r) ? m->def->states[r].name : "an unknown state");
-	if (r < 0) {
-		m->failed = true;
-		m->effects->failed(e.text);
-	}
-	m->stage = m->deleting ? MACHINE_DEREGISTERING : MACHINE_COMPLETED;
+	machine_end(m, r < 0 ? e.text : NULL);
 	return false;
+}
+
+void machine_rewind(struct machine *m)
+{
+	m->stage = MACHINE_REGISTERING;
+	m->failed = m->resumes = false;
 }
 
 bool machine_may_let_go(const struct machine *m)
@@ -104,13 +77,16 @@ bool machine_may_let_go(const struct machine *m)
 
 void machine_run(struct machine *m, bool deleting, int64_t now_ms)
 {
+	m->sleeps = false;
 	if (deleting && !m->deleting) {
 		m->deleting = true;
 		if (m->stage != MACHINE_STEPPING || m->state != m->def->deleted)
 			enter(m, m->def->deleted);
 	}
-	if (m->stage == MACHINE_REGISTERING && run_hook(m, m->def->on_register, "FailedRegistration", now_ms))
-		enter(m, m->def->initial);
+	if (m->stage == MACHINE_REGISTERING && !m->deleting && !m->registered)
+		m->registered = run_hook(m, m->def->on_register, "FailedRegistration", now_ms);
+	if (m->stage == MACHINE_REGISTERING && (m->registered || m->deleting))
+		enter(m, m->resumes ? m->state : m->def->initial);
 	for (int moves = 1; m->stage == MACHINE_STEPPING && run_step(m); moves++) {
 		if (moves == TRANSITIONS_PER_RUN) {
 			m->effects->wake_at(now_ms);

@@ -30,20 +30,22 @@ struct machine {
 	const struct machine_effects *effects;
 
 	enum machine_stage stage;
-	int state; /* meaningful once registered or deleting */
-	bool deleting, failed;
+	int state;    /* meaningful once registered or deleting */
+	bool resumes; /* set this, `state` and perhaps `deleting` to go on from there after registration */
+	bool registered, deleting, failed;
+	bool sleeps; /* its step has just said so */
 	struct backoff backoff;
 	int64_t retry_at_ms;
 };
 
-/* Is the table whole, and every state reachable? */
-int machine_check(const struct op_def *def, struct err *e);
-
-/* The table as {initial, deleted, states: [{name, next: [name]}]}, a new value. */
-json *machine_graph(const struct op_def *def);
-
 /* Go as far as is possible now. `deleting` takes effect once, and cannot be taken back. */
 void machine_run(struct machine *m, bool deleting, int64_t now_ms);
+
+/* End the states: with a failure, unless that is NULL. */
+void machine_end(struct machine *m, const char *failure);
+
+/* Have one that has completed begin again. The registration hook runs only if it has not succeeded yet. */
+void machine_rewind(struct machine *m);
 
 /* May the object be deleted? A deregistration that has failed does not hold it. */
 bool machine_may_let_go(const struct machine *m);

@@ -14,6 +14,16 @@ void object_init(const struct op_def *def, bool salvaging);
 /* A message from the supervisor. Returns whether it was news of the object. */
 bool object_take(const struct msg *m);
 
+/* The last BRIEF of proto/charter.h. On a node it has only a revision, which is the generation. */
+struct brief {
+	int64_t revision, wakes;
+	bool woken, first;
+};
+const struct brief *object_brief(void);
+
+/* Where the API server has it, for the caller to free. */
+char *object_path(void);
+
 /* Whether the manifest is the saved one, and not the server's. */
 bool object_is_from_disk(void);
 

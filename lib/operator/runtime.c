@@ -1,42 +1,44 @@
-/*
- * runtime.c - a worker process: joins the machine to the supervisor, the patcher and the disk
- */
-#include <stdio.h>
+#include "operator/runtime.h"
+
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "kube/api_path.h"
+#include "base/loop.h"
 #include "operator/account.h"
+#include "operator/exit.h"
+#include "operator/finalizer.h"
 #include "operator/home.h"
 #include "operator/job.h"
-#include "operator/machine.h"
+#include "operator/link.h"
 #include "operator/object.h"
-#include "podvisor/clock.h"
+#include "operator/run.h"
+#include "proto/charter.h"
 #include "proto/control.h"
-#include "proto/ipc.h"
 #include "proto/role.h"
 #include "proto/writes.h"
 
-/* How long handing the last status and Events to the patcher may hold up the exit. */
-#define FLUSH_MS 500
 #define COMPLETED "Completed"
+#define FAILED "Failed"
+#define SHORTEST_SLEEP_MS 200 /* a shorter one costs more than it saves */
 
 static struct {
 	struct machine machine;
-	struct peer *supervisor;
 	struct loop_timer wake;
 
 	bool manifest_is_new;
-	int64_t completed_generation;
+	char *fault;  /* why the manifest is of no use, or NULL */
+	json *status; /* to publish when this round of steps ends */
 
-	bool locked, created, status_is_due, leaving, done;
+	bool locked, created, status_is_due;
 	bool resuming;      /* it passes through states that a predecessor has been in */
+	bool run_goes_on;   /* the next state that is entered is the predecessor's */
 	const char *reason; /* for the next state */
-	struct backoff lock_backoff;
-} op = { .completed_generation = -1 };
+	struct backoff lock_backoff, retries;
+	int64_t retry_at_ms;
+} op;
 
 static void advance(void *unused);
+
+/* What steps ask for. */
 
 int op_because(int next, const char *reason)
 {
@@ -46,7 +48,7 @@ int op_because(int next, const char *reason)
 
 void op_wake_at(int64_t due_ms)
 {
-	if (!op.leaving && (!loop_timer_running(&op.wake) || due_ms < op.wake.due_ms))
+	if (!loop_timer_running(&op.wake) || due_ms < op.wake.due_ms)
 		loop_timer_at(&op.wake, due_ms, advance, NULL);
 }
 
@@ -61,51 +63,59 @@ void op_publish(void)
 	op.status_is_due = true;
 }
 
-static int64_t generation(void)
+int op_retry(const char *reason, const char *format, ...)
 {
-	return json_int(op_manifest(), "metadata.generation", 0);
-}
-
-void op_event(bool warning, const char *field_path, const char *reason, const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	auto_free char *message = xvasprintf(format, args);
-	va_end(args);
-	log_write(warning ? LEVEL_WARN : LEVEL_DEBUG, "%s: %s", reason, message);
-	if (warning)
-		account_warning(reason, message);
-	writes_object_event(op_manifest(), field_path, warning, reason, message);
+	if (clock_ms() >= op.retry_at_ms) {
+		va_list args;
+		va_start(args, format);
+		auto_free char *message = xvasprintf(format, args);
+		va_end(args);
+		op_event(true, NULL, reason, "%s", message);
+		op.retry_at_ms = clock_ms() + backoff_next(&op.retries, 500, SECONDS(60));
+	}
+	op_wake_at(op.retry_at_ms);
+	return OP_WAIT;
 }
 
 /* What the machine asks for. */
 
+/* Takes it over. Of several in one round only the last is sent. */
 static void publish(json *status)
 {
 	op.status_is_due = false;
-	if (status && !op_is_gone() && writes_status(status))
-		account_status();
-	json_release(&status);
+	if (status)
+		json_replace(&op.status, status);
 }
 
 static void on_entered(const struct op_state *state)
 {
+	const struct machine *m = &op.machine;
 	const char *reason = TAKE(op.reason);
 	log_debug("state %s", state->name);
+	if (!TAKE_LEAVING(op.run_goes_on, false) && m->state == m->def->initial)
+		run_begin();
 	if (!op.resuming)
 		account_state(state->name, reason);
-	op.completed_generation = -1;
-	op.status_is_due = false;
-	if (state->status)
-		publish(state->status(op.machine.data));
+	op.retries = (struct backoff){ 0 };
+	op.retry_at_ms = 0;
+	publish(state->status ? state->status(m->data) : NULL);
+}
+
+/* What podvisorctl shows of a machine that is not in a state. */
+static const char *name_of_ending(void)
+{
+	return !link_controller()  ? COMPLETED
+	       : op.machine.failed ? FAILED
+				   : op.machine.def->states[op.machine.state].name;
 }
 
 static void on_failed(const char *message)
 {
 	const struct op_def *def = op.machine.def;
-	account_state(COMPLETED, message);
+	account_state(name_of_ending(), message);
 	op_event(true, NULL, "Failed", "%s", message);
-	publish(def->failed_status ? def->failed_status(op.machine.data, message) : NULL);
+	publish(def->failed_status ? def->failed_status(op.machine.data, message)
+				   : op_status_failed(message));
 }
 
 static void on_hook_failed(const char *reason, const char *message)
@@ -113,67 +123,77 @@ static void on_hook_failed(const char *reason, const char *message)
 	op_event(true, NULL, reason, "%s", message);
 }
 
-/* The way out. */
+/* Coming to rest. */
 
-static void quit(void *unused)
+static bool is_busy(void)
 {
-	(void)unused;
-	loop_quit(0);
-}
-
-static void say_done(void *unused)
-{
-	(void)unused;
-	loop_timer_stop(&op.wake);
-	op.done = true;
-	auto_json json *body = json_new_object();
-	json_put_int(body, "generation", op.completed_generation);
-	json_put_bool(body, "removed", op.machine.stage == MACHINE_FINISHED);
-	ipc_send(op.supervisor, MSG_WORKER_DONE, op_uid(), body);
-	ipc_flush(op.supervisor, quit, NULL);
-}
-
-static void leave(loop_fn *last)
-{
-	op.leaving = true;
-	loop_timer_in(&op.wake, FLUSH_MS, last, NULL);
-	writes_flush(last, NULL);
-}
-
-static void on_terminate(void *unused)
-{
-	if (!op_manifest())
-		quit(unused);
-	else if (!op.leaving)
-		leave(quit);
+	return job_any_runs() || link_is_busy() || writes_are_under_way();
 }
 
 static void conclude(void)
 {
-	if (op.completed_generation < 0)
-		op.completed_generation = generation();
 	/* The supervisor calls us again when the server is back. */
-	if (!writes_status_landed() && !object_is_from_disk())
+	if ((!writes_status_landed() && !object_is_from_disk()) || link_is_busy())
 		return;
 	struct err e;
-	if (home_save_completed(op.completed_generation, op.machine.failed, writes_last_status(), &e) < 0)
+	if (run_save_completed(object_brief()->revision, &e) < 0)
 		log_warn("%s", e.text);
-	log_info("completed");
-	leave(say_done);
+	log_write(link_controller() ? LEVEL_DEBUG : LEVEL_INFO, "completed");
+	exit_with_word(REST_COMPLETED, 0);
+}
+
+/* Returns whether a successor would go on from here. */
+static bool save_place(void)
+{
+	static int64_t next_complaint;
+	struct err e;
+	int r = op.machine.stage == MACHINE_STEPPING ? run_save(&e) : 0;
+	if (r < 0 && log_is_due(&next_complaint))
+		op_event(true, NULL, "FailedSave", "%s", e.text);
+	return r == 0;
+}
+
+static void wait_or_sleep(void)
+{
+	int64_t due_ms = loop_timer_running(&op.wake) ? op.wake.due_ms : INT64_MAX;
+	if (save_place() && op.machine.sleeps && link_controller() && !is_busy() &&
+	    due_ms > clock_ms() + SHORTEST_SLEEP_MS)
+		exit_with_word(REST_SLEEPS, due_ms < INT64_MAX ? due_ms : 0);
+}
+
+static void make_way(void)
+{
+	if (!exit_has_begun() && op_manifest() && !is_busy() && save_place())
+		exit_with_word(REST_MAKES_WAY, 0);
+}
+
+/* Returns whether the object needs nothing more of us. */
+static bool let_go(void)
+{
+	const struct op_def *def = op.machine.def;
+	if (def->flags & OP_DELETES_OBJECT && !op_is_gone()) {
+		writes_delete();
+		if (!writes_delete_landed())
+			return false;
+	}
+	if (!op_is_gone() && !(def->flags & OP_DELETES_OBJECT) && !writes_status_landed())
+		return false;
+	return !link_is_busy() && (!def->finalizer || finalizer_remove(def->finalizer));
 }
 
 /* The record stays until the object has gone: a successor would need it to say how things ended. */
 static void finish(void)
 {
-	if (op.machine.data)
-		op.machine.def->destroy(TAKE(op.machine.data));
-	if (!op_is_gone() && !writes_delete_landed())
+	struct machine *m = &op.machine;
+	if (m->stage == MACHINE_FINISHED && m->data && m->def->destroy)
+		m->def->destroy(TAKE(m->data));
+	if (!let_go() || m->stage != MACHINE_FINISHED)
 		return;
 	struct err e;
 	if (home_remove(&e) < 0)
 		log_warn("%s", e.text);
-	log_info("deleted");
-	leave(say_done);
+	log_write(link_controller() ? LEVEL_DEBUG : LEVEL_INFO, "deleted");
+	exit_with_word(NULL, 0);
 }
 
 /* The way in. */
@@ -190,73 +210,126 @@ static bool take_lock(void)
 	return op.locked = r == 0;
 }
 
+/* Put the machine where its predecessor left it. */
+static void take_up(struct home_record *record)
+{
+	struct machine *m = &op.machine;
+	bool was_deleting;
+	int state = run_saved_state(&was_deleting);
+	m->state = state < 0 ? m->def->initial : state;
+	bool rests = link_controller() ? record->completed >= 0 && !op_is_stale()
+				       : record->completed == object_brief()->revision;
+	if (rests || (record->failed && m->def->flags & OP_FAILS_FOR_GOOD)) {
+		m->stage = MACHINE_COMPLETED;
+		m->failed = record->failed;
+		op.resuming = true;
+		if (!op_is_deleting()) /* the patcher may be a new one, which must know what to defend */
+			publish(TAKE(record->status));
+	} else if (record->completed >= 0 && link_controller()) {
+		op.reason = "something has changed";
+	} else if (state >= 0 && was_deleting == op_is_deleting() && !(m->def->flags & OP_STARTS_OVER)) {
+		op.run_goes_on = m->resumes = true;
+		m->deleting = was_deleting;
+		op.reason = "resumed";
+	} else if (record->data) {
+		op.resuming = true;
+	} else if (!op_is_deleting()) {
+		account_state(m->def->states[m->def->initial].name, link_controller() ? "new" : CONTROL_NEW);
+	}
+}
+
 static bool create(void)
 {
 	static bool has_complained;
-	struct home_record record = { .completed = -1 };
+	__attribute__((cleanup(home_record_free))) struct home_record record = { .completed = -1 };
 	struct err e = { "nothing is saved of it" };
 	int r = op_is_salvaging() ? 0 : home_load(&record, &e);
-	auto_json json *data = record.data;
-	auto_json json *status = record.status;
 	if (r == -EPROTO)
 		log_fatal("%s", e.text);
 	/* Only the server could tell what has run already. */
 	if (object_is_from_disk() && !op_is_deleting() &&
-	    (!data || !json_str(op_manifest(), "metadata.name"))) {
+	    (!record.data || !json_str(op_manifest(), "metadata.name"))) {
 		if (!TAKE_LEAVING(has_complained, true))
 			op_event(true, NULL, "WaitingForAPIServer", "Cannot go on from what is on disk: %s",
-				 data ? "manifest.json is missing or damaged" : e.text);
+				 record.data ? "manifest.json is missing or damaged" : e.text);
 		return false;
 	}
 	if (r < 0)
 		op_event(true, NULL, "RecordLost", "Going on without the saved state: %s", e.text);
-
-	op.resuming = data;
-	op.machine.data = op.machine.def->create(data);
-	if (record.failed || record.completed == generation()) {
-		op.machine.stage = MACHINE_COMPLETED;
-		op.machine.failed = record.failed;
-		if (!op_is_deleting()) /* the patcher may be a new one, which must know what to defend */
-			publish(TAKE(status));
-	} else if (!op.resuming && !op_is_deleting()) {
-		account_state(op.machine.def->states[op.machine.def->initial].name, CONTROL_NEW);
-	}
+	run_init(&op.machine, record.run);
+	if (op.machine.def->create)
+		op.machine.data = op.machine.def->create(record.data);
+	take_up(&record);
 	return true;
 }
 
 static void digest_manifest(void)
 {
 	static int64_t next_complaint;
+	const struct machine *m = &op.machine;
 	struct err e;
 	op.manifest_is_new = false;
 	if (object_save(&e) < 0 && log_is_due(&next_complaint))
 		op_event(true, NULL, "FailedSave", "%s", e.text);
-	if (op.machine.data && op.machine.def->on_manifest)
-		op.machine.def->on_manifest(op.machine.data, &e);
+	str_set(&op.fault, json_str(op_manifest(), "unreadable"));
+	e = (struct err){ "the manifest cannot be read" };
+	if (!op.fault && m->stage != MACHINE_FINISHED && m->def->on_manifest &&
+	    m->def->on_manifest(m->data, &e) < 0)
+		str_set(&op.fault, e.text);
 }
 
-static void run_machine(void)
+/* A round of steps. */
+
+static bool must_run_again(const struct machine *m)
 {
-	struct machine *m = &op.machine;
-	if (op_is_deleting() && !m->deleting)
+	return m->stage == MACHINE_COMPLETED && link_controller() && !op_is_deleting() && op_is_stale() &&
+	       !(m->failed && m->def->flags & OP_FAILS_FOR_GOOD);
+}
+
+static void step_machine(struct machine *m)
+{
+	if (must_run_again(m)) {
+		machine_rewind(m);
+		op.reason = "something has changed";
+	}
+	if (op_is_deleting() && !m->deleting) {
+		op.run_goes_on = false;
 		op.reason = op_is_salvaging() ? "deleted, and its workers kept crashing"
 			    : op_is_gone()    ? "deleted without grace"
 					      : "deleted";
-	machine_run(m, op_is_deleting(), clock_ms());
+	}
+	if (op.fault && !op_is_deleting() && m->stage != MACHINE_COMPLETED) {
+		op.run_goes_on = false;
+		run_begin();
+		machine_end(m, op.fault);
+	}
+	if (m->stage != MACHINE_REGISTERING || op_is_deleting() || !m->def->finalizer ||
+	    finalizer_add(m->def->finalizer))
+		machine_run(m, op_is_deleting(), clock_ms());
+}
+
+static void run_machine(struct machine *m)
+{
+	do
+		step_machine(m);
+	while (must_run_again(m));
 	const struct op_state *state =
 		&m->def->states[m->stage == MACHINE_REGISTERING ? m->def->initial : m->state];
-	if (op.status_is_due && state->status)
+	if (op.status_is_due && state->status && !(m->failed && !m->def->failed_status))
 		publish(state->status(m->data));
+	if (op.status && !op_is_gone() && writes_status(op.status))
+		account_status();
+	json_release(&op.status);
 	if (TAKE_LEAVING(op.resuming, false))
-		account_state(m->stage == MACHINE_COMPLETED ? COMPLETED : state->name,
+		account_state(m->stage == MACHINE_COMPLETED ? name_of_ending() : state->name,
 			      !m->deleting ? "resumed" : "deleted");
 }
 
-static void report(void)
+static void report(const struct machine *m)
 {
 	json *detail = json_new_object();
-	if (op.machine.data && op.machine.def->describe)
-		op.machine.def->describe(op.machine.data, detail);
+	if (op.created && m->def->describe && (m->data || !m->def->create))
+		m->def->describe(m->data, detail);
 	account_report(detail);
 }
 
@@ -264,100 +337,77 @@ static void advance(void *unused)
 {
 	(void)unused;
 	struct machine *m = &op.machine;
-	if (!op_manifest() || !take_lock())
+	if (exit_has_begun() || !op_manifest() || !take_lock())
 		return;
 	op.created = op.created || create();
 	if (op.created && op.manifest_is_new)
 		digest_manifest();
 	if (op.created)
-		run_machine();
-	report();
+		run_machine(m);
+	report(m);
 
-	if (machine_may_let_go(m) && !op_is_gone())
-		writes_delete();
-	if (m->stage == MACHINE_COMPLETED)
-		conclude();
-	else if (m->stage == MACHINE_FINISHED)
+	if (machine_may_let_go(m))
 		finish();
+	else if (m->stage == MACHINE_COMPLETED)
+		conclude();
+	else if (m->stage == MACHINE_STEPPING)
+		wait_or_sleep();
 }
+
+/* What comes from outside. */
 
 static void on_write_landed(void *unused)
 {
-	if (op.machine.stage == MACHINE_COMPLETED || op.machine.stage == MACHINE_FINISHED)
+	if (op.machine.stage >= MACHINE_COMPLETED || (op.machine.sleeps && link_controller()))
 		op_wake(unused);
-}
-
-static void bind_writes(const char *query)
-{
-	const struct op_def *def = op.machine.def;
-	auto_free char *api = api_root(def->api_version);
-	auto_free char *path = api_path(api, json_str(op_manifest(), "metadata.namespace"), def->plural,
-					json_str_or(op_manifest(), "metadata.name", ""));
-	writes_bind(op_uid(), path, query, on_write_landed, NULL);
 }
 
 static void on_message(struct peer *peer, const struct msg *m)
 {
 	(void)peer;
+	link_on_message(m);
+	if (m->type == MSG_MAKE_WAY)
+		make_way();
 	if (!object_take(m))
 		return;
 	op.manifest_is_new = true;
-	if (json_str(op_manifest(), "metadata.name") && !op_is_gone())
-		bind_writes(m->key);
+	if (json_str(op_manifest(), "metadata.name") && !op_is_gone()) {
+		auto_free char *path = object_path();
+		writes_bind(op_uid(), path, json_str_or(link_charter(), "manages.query", m->key),
+			    on_write_landed, NULL);
+	}
 	op_wake(NULL);
 }
 
 static void on_up(struct peer *peer)
 {
+	(void)peer;
 	account_restate();
-	if (op.done)
-		say_done(peer);
+	link_on_up();
+	exit_restate();
 }
 
 static void on_ping(const char *key, json *pong)
 {
+	const struct machine *m = &op.machine;
 	(void)key;
 	(void)pong;
 	if (!object_is_saved() && op.created) {
 		op.manifest_is_new = true;
 		op_wake(NULL);
 	}
-	if (op.machine.data && op.machine.def->on_ping)
-		op.machine.def->on_ping(op.machine.data);
+	if (op.created && m->stage != MACHINE_FINISHED && m->def->on_ping)
+		m->def->on_ping(m->data);
 }
 
-static int print_graph(const struct op_def *def)
-{
-	auto_json json *graph = machine_graph(def);
-	return puts(json_text(graph)) < 0 || fflush(stdout) != 0;
-}
-
-int op_main(char **argv, const struct op_def *def)
+int runtime_main(const struct op_def *def, bool salvaging)
 {
 	static const struct machine_effects effects = { on_entered, on_failed, on_hook_failed, op_wake_at };
-	static const struct role_hooks hooks = { on_ping, on_up, on_message, on_terminate };
-	struct err e;
-	if (machine_check(def, &e) < 0)
-		log_fatal("%s", e.text);
-	if (text_equal(argv[1], "--graph"))
-		return print_graph(def);
-
-	const char *uid = role_option(argv, "uid"), *job = role_option(argv, "job");
-	if (job)
-		role_prepare(argv, def->name);
-	else
-		op.supervisor = role_start(argv, def->name, ROLE_WORKER, uid, &hooks);
-	if (!text_is_name(uid))
-		log_fatal("--uid must name the object");
-	char **last = argv;
-	while (last[1])
-		last++;
-	home_init(def->plural, uid, *last);
-	if (job)
-		return job_main(def->jobs, job);
-
+	static const struct role_hooks hooks = { on_ping, on_up, on_message, exit_quietly };
+	auto_free char *name = charter_worker_name(link_controller(), op_uid());
 	op.machine = (struct machine){ .def = def, .effects = &effects };
-	object_init(def, text_equal(role_option(argv, "mode"), "salvage"));
-	account_start(op.supervisor);
+	object_init(def, salvaging);
+	writes_identify(link_controller(), !json_flag(link_charter(), "manages.hasStatus", true));
+	link_start(role_join(ROLE_WORKER, name, &hooks));
 	return loop_run();
 }

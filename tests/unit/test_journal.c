@@ -16,6 +16,7 @@ static void start(void)
 {
 	settings.run_dir = ".";
 	journal_start(on_entry);
+	journal_prepare(NULL);
 }
 
 static void enter(struct journal *journal, const char *container, const char *to, const char *reason)

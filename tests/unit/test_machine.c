@@ -1,6 +1,7 @@
 /* The operator runtime's life cycle, driven by scripted states and hooks. */
 #include "base/buf.h"
 #include "operator/machine.h"
+#include "operator/table.h"
 #include "podworker/states.h"
 #include "tests/unit/scratch.h"
 
@@ -183,18 +184,18 @@ TEST(deletion_interrupts_whatever_came_before)
 TEST(tables_are_checked)
 {
 	struct err e;
-	assert_succeeds(machine_check(&pod_operator, &e), e);
+	assert_succeeds(table_check(&pod_operator, &e), e);
 	struct op_state copy[STATES] = { states[0], states[1], states[2], states[3] };
 	struct op_def broken = def;
 	broken.states = copy;
 	copy[SECOND].next = OP_TO(FIRST);
-	assert_true(machine_check(&broken, &e) < 0);
+	assert_true(table_check(&broken, &e) < 0);
 	assert_string_equal(e.text, "state Third cannot be reached");
 	copy[FIRST].next |= OP_TO(STATES);
-	assert_true(machine_check(&broken, &e) < 0);
-	assert_string_equal(e.text, "state First leads to a state that does not exist");
+	assert_true(table_check(&broken, &e) < 0);
+	assert_string_equal(e.text, "state First has a transition to state 4, which is not declared");
 	broken.deleted = STATES;
-	assert_true(machine_check(&broken, &e) < 0);
+	assert_true(table_check(&broken, &e) < 0);
 	assert_contains(e.text, "the deleted one");
 }
 

@@ -90,6 +90,7 @@ TEST(a_wanted_child_runs_or_is_due_and_only_silence_or_delay_kills_it)
 	log_configure(LEVEL_ERROR, FORMAT_TEXT);
 	settings.run_dir = ".";
 	journal_start(on_entry);
+	journal_prepare(NULL);
 	property_rounds(300) {
 		struct slot slot = { .role = "watcher", .is_urgent = property_chance(50), .hooks = &hooks };
 		bool wanted = false;
