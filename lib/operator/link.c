@@ -72,6 +72,13 @@ void link_run_begins(void)
 			part->run_begins();
 }
 
+void link_state_begins(void)
+{
+	each_part(part)
+		if (part->state_begins)
+			part->state_begins();
+}
+
 bool link_is_busy(void)
 {
 	each_part(part)

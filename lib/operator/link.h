@@ -11,8 +11,9 @@ struct link_part {
 	/* Any may be NULL. The first two are as in ipc.h, for the supervisor. */
 	void (*up)(void);
 	void (*message)(const struct msg *m);
-	void (*run_begins)(void); /* the initial state is being entered */
-	bool (*is_busy)(void);    /* the worker must not leave: a write is under way */
+	void (*run_begins)(void);   /* the initial state is being entered */
+	void (*state_begins)(void); /* any state is */
+	bool (*is_busy)(void);      /* the worker must not leave: a write is under way */
 
 	struct link_part *next;
 };
@@ -33,5 +34,6 @@ void link_join(struct link_part *part);
 void link_on_up(void);
 void link_on_message(const struct msg *m);
 void link_run_begins(void);
+void link_state_begins(void);
 bool link_is_busy(void);
 bool link_has_read(void); /* whether a part has joined that follows the runs */

@@ -94,6 +94,7 @@ static void on_entered(const struct op_state *state)
 	log_debug("state %s", state->name);
 	if (!TAKE_LEAVING(op.run_goes_on, false) && m->state == m->def->initial)
 		run_begin();
+	link_state_begins();
 	if (!op.resuming)
 		account_state(state->name, reason);
 	op.retries = (struct backoff){ 0 };
