@@ -24,7 +24,7 @@ struct controller {
 	int64_t max_workers;
 
 	struct roster *roster;
-	struct places *places;
+	struct seats *seats;
 	struct store_part *store;
 	char *option;
 };

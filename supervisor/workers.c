@@ -165,7 +165,7 @@ static void follow_up(struct worker *w)
 static bool may_start(struct slot *slot)
 {
 	struct worker *w = (struct worker *)slot;
-	if (!place_take(&w->place, w->outcome != MADE_WAY))
+	if (!seat_take(&w->seat, w->outcome != MADE_WAY))
 		return false;
 	w->outcome = WORKING;
 	w->is_nudged = false;
@@ -175,7 +175,7 @@ static bool may_start(struct slot *slot)
 static void on_vacated(struct slot *slot)
 {
 	struct worker *w = (struct worker *)slot;
-	place_leave(&w->place);
+	seat_leave(&w->seat);
 	store_on_exit(w, TAKE_LEAVING(w->has_read_all, false));
 }
 
@@ -231,7 +231,7 @@ static struct worker *worker_new(const struct controller *controller, const char
 	struct worker *w = xcalloc(1, sizeof(*w));
 	*w = (struct worker){ .controller = controller,
 			      .journal.controller = controller->name,
-			      .place = { controller->places, &w->slot },
+			      .seat = { controller->seats, &w->slot },
 			      .uid_option = xasprintf("--uid=%s", uid),
 			      .wakes = may_have_missed_news(controller),
 			      .seen_revision = -1 };
@@ -262,7 +262,7 @@ static void rouse(struct worker *w, const char *reason)
 	if (is_at_rest(w))
 		review(w, reason);
 	else if (w->slot.state == SLOT_QUEUED)
-		place_take(&w->place, true);
+		seat_take(&w->seat, true);
 }
 
 void workers_nudge(struct worker *w, const char *reason)
@@ -385,7 +385,7 @@ void workers_manage(struct controller *controller)
 {
 	if (controller->name) {
 		controller->option = xasprintf("--controller=%s", controller->name);
-		controller->places = places_new(controller->max_workers);
+		controller->seats = seats_new(controller->max_workers);
 	}
 	journal_prepare(controller->name);
 	controller->roster = roster_start(controller);

@@ -13,14 +13,14 @@
 
 #include "base/map.h"
 #include "supervisor/controller.h"
-#include "supervisor/places.h"
+#include "supervisor/seats.h"
 
 /* Others only read it, but for the slot and `reads`. It may be freed whenever the loop runs. */
 struct worker {
 	struct slot slot;
 	struct journal journal; /* has its names */
 	const struct controller *controller;
-	struct place place;
+	struct seat seat;
 	struct reads *reads; /* the store's */
 	char *uid_option;
 	char *report; /* the last REPORT's body, or NULL */

@@ -44,7 +44,11 @@ static const struct op_state states[STATES] = {
 	[THIRD] = { "Third", NULL, step, 0 },
 	[LAST] = { "Last", NULL, step, 0 },
 };
-static const struct op_def def = { .states = states,
+static const struct op_def def = { .name = "scripted",
+				   .api_version = "example.com/v1",
+				   .kind = "Script",
+				   .plural = "scripts",
+				   .states = states,
 				   .state_count = STATES,
 				   .initial = FIRST,
 				   .deleted = LAST,

@@ -1,7 +1,7 @@
 /*
- * places.h - the cap on a controller's live workers
+ * seats.h - the cap on a controller's live workers
  *
- * A worker needs a place for as long as it has a process. While others wait for
+ * A worker needs a seat for as long as it has a process. While others wait for
  * one, those that have had theirs for a while are asked to make way, and then
  * queue behind the workers that have news.
  */
@@ -9,22 +9,22 @@
 
 #include "supervisor/slot.h"
 
-struct places;
+struct seats;
 
 /* Zero it, and set the first two. */
-struct place {
-	struct places *of; /* NULL: there is no cap */
+struct seat {
+	struct seats *of; /* NULL: there is no cap */
 	struct slot *slot;
 
 	struct line *line; /* in which it stands, if any */
-	TAILQ_ENTRY(place) link;
+	TAILQ_ENTRY(seat) link;
 	int64_t since_ms;
 };
 
-struct places *places_new(int64_t count);
+struct seats *seats_new(int64_t count);
 
 /* Whether it has one now. If not it waits, and slot_proceed() follows. Asking again with news moves it up. */
-bool place_take(struct place *place, bool has_news);
+bool seat_take(struct seat *seat, bool has_news);
 
 /* Give it up, or stop waiting. */
-void place_leave(struct place *place);
+void seat_leave(struct seat *seat);
