@@ -132,7 +132,7 @@ static bool waits_for_roles(struct call *call)
 		loop_timer_in(&round, STATUS_PATIENCE_MS, try_all, NULL);
 	}
 	call->awaits_roles = true;
-	for (size_t i = 0; i < ROLES_COUNT; i++)
+	for (size_t i = 0; i < roles_count; i++)
 		if (!roles[i].pong && loop_timer_running(&round))
 			return true;
 	return false;

@@ -5,6 +5,7 @@
 #include "supervisor/config_file.h"
 #include "supervisor/config_flags.h"
 #include "supervisor/config_options.h"
+#include "supervisor/manager/setup.h"
 
 #define NAMES_PER_LINE 20
 
@@ -75,16 +76,20 @@ int config_load(int argc, char **argv, struct err *e)
 	auto_json json *ignored_keys = json_new_object();
 	int r = config_flags_read(argc, argv, flags, ignored_flags, e);
 	only_checks = json_flag(flags, "check", false);
-	const char *path = json_str_or(flags, "config", NULL);
+	bool is_manager = json_key(flags, "manager");
+	const char *path = is_manager ? NULL : json_str_or(flags, "config", NULL);
 	if (r == 0 && path)
 		r = config_file_read(path, values, ignored_keys, e);
 	json_each_key(flags, entry)
 		json_share(values, entry.key, entry.value);
+	r = r || !is_manager ? r : setup_configure(values, e);
 	r = r ? r : fill_in_defaults(values, e);
 	r = r ? r : check_together(values, e);
 	if (r < 0)
 		return r;
 
+	if (!is_manager)
+		json_object_object_del(values, "manager");
 	settings_adopt(TAKE(values));
 	settings_configure_log();
 	auto_free char *in_file = xasprintf("in %s", path ? path : "");

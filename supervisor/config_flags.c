@@ -39,10 +39,12 @@ static void print_option(const struct config_option *option)
 static void print_help(void)
 {
 	printf("Usage: podvisor --kubeconfig=FILE [--config=FILE] [FLAG...]\n"
-	       "       podvisor --pod-manifest-path=PATH [FLAG...]\n\n"
+	       "       podvisor --pod-manifest-path=PATH [FLAG...]\n"
+	       "       podvisor --manager=FILE [FLAG...]\n\n"
 	       "Joins this machine to a Kubernetes cluster as a node and runs its pods, in\n"
 	       "kubelet's place; or, without a kubeconfig, runs the pods in files at PATH.\n"
-	       "Other flags and keys of kubelet are accepted and named in the log.\n\n");
+	       "Other flags and keys of kubelet are accepted and named in the log.\n"
+	       "With --manager it runs operators' controllers instead, as any user.\n\n");
 	print_option(&config_path);
 	for (const struct config_option *option = config_options; option->type; option++)
 		print_option(option);
@@ -151,6 +153,7 @@ static int read_flag(struct arguments *args, json *values, json *ignored, struct
 					     : text_equal(args->flag, check.flag)
 						     ? &check
 						     : config_option_by_flag(args->flag);
+	json_push_str(json_put_array(values, "given"), args->flag);
 	r = option ? honour(args, option, values, e) : pass_over(args, ignored, e);
 	return r < 0 ? err_wrap(e, r, "--%s", args->flag) : 0;
 }

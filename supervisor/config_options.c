@@ -12,6 +12,8 @@
 const struct config_option config_options[] = {
 	{ "kubeconfig", NULL, FIELD(kubeconfig), &value_path, "",
 	  .help = "How to reach the API server. Without it, only static pods run." },
+	{ "manager", NULL, FIELD(manager), &value_path, "",
+	  .help = "Run the controllers that this file declares, and no node." },
 	{ "pod-manifest-path", "staticPodPath", FIELD(static_pod_path), &value_file_or_directory, "",
 	  .help = "A directory of static pods, or one file." },
 	{ "hostname-override", NULL, FIELD(node_name), &value_node_name, "",

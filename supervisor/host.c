@@ -11,7 +11,9 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/manager_dirs.h"
 #include "proto/settings.h"
+#include "supervisor/manager/setup.h"
 #include "supervisor/oci_runtime.h"
 
 enum { STATE_LOCK, RUN_LOCK, LOCK_COUNT };
@@ -51,7 +53,8 @@ static int check_programs(bool thoroughly, struct err *e)
 						"podvisor-pause",      "podvisor-prober",
 						"podvisor-gateway" };
 	int r = 0;
-	for (size_t i = 0; r == 0 && i < COUNT(programs); i++) {
+	size_t count = settings.manager ? 2 : COUNT(programs);
+	for (size_t i = 0; r == 0 && i < count; i++) {
 		auto_free char *path = child_sibling(programs[i]);
 		if (access(path, X_OK) < 0)
 			return err_set(e, -errno, "%s belongs beside podvisor", path);
@@ -81,9 +84,10 @@ static int claim_directory(const char *path, int which, struct err *e)
 {
 	if (locks[which] >= 0)
 		return 0;
-	int r = file_make_dirs(AT_FDCWD, path, 0755, e);
+	int r = settings.manager ? manager_dirs_secure(path, e) : 0;
+	r = r < 0 ? r : file_make_dirs(AT_FDCWD, path, 0755, e);
 	if (r < 0)
-		return geteuid() ? err_wrap(e, r, "podvisor needs root") : r;
+		return geteuid() && !settings.manager ? err_wrap(e, r, "podvisor needs root") : r;
 	auto_free char *lock = xasprintf("%s/%s", path, which == RUN_LOCK ? "run.lock" : "state.lock");
 	auto_close int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0 || chmod(path, 0700) < 0)
@@ -111,8 +115,15 @@ static void raise_descriptor_limit(void)
 static int check(bool thoroughly, struct err *e)
 {
 	int r = check_programs(thoroughly, e);
-	r = r < 0 || settings_standalone() ? r : check_kubeconfig(e);
-	return r < 0 ? r : oci_runtime_choose(e);
+	r = r < 0 || settings_standalone() || setup_own_kubeconfig() ? r : check_kubeconfig(e);
+	return r < 0 ? r : settings.manager ? setup_describe_operators(e) : oci_runtime_choose(e);
+}
+
+static int save_own_kubeconfig(struct err *e)
+{
+	json *own = setup_own_kubeconfig();
+	int r = own ? json_save(AT_FDCWD, settings.kubeconfig, own, FILE_ATOMIC, e) : 0;
+	return r < 0 || !own ? r : check_kubeconfig(e);
 }
 
 int host_prepare(struct err *e)
@@ -122,6 +133,7 @@ int host_prepare(struct err *e)
 	int r = check(false, e);
 	r = r < 0 ? r : claim_directory(settings.state_dir, STATE_LOCK, e);
 	r = r < 0 ? r : claim_directory(settings.run_dir, RUN_LOCK, e);
+	r = r < 0 ? r : save_own_kubeconfig(e);
 	return r < 0 ? r : settings_save(e);
 }
 
@@ -129,6 +141,7 @@ int host_prepare(struct err *e)
 static json *fixed_settings(void)
 {
 	json *fixed = json_new_object();
+	json_put_str(fixed, "the manager's name", json_str_or(settings.manager, "name", ""));
 	json_put_str(fixed, "the node's name", settings.node_name);
 	json_put_str(fixed, "--root-dir", settings.root_dir);
 	json_put_str(fixed, "--state-dir", settings.state_dir);
@@ -150,9 +163,9 @@ int host_check(struct err *e)
 	auto_json json *present = fixed_settings();
 	json_each_key(wanted, entry)
 		if (!json_object_equal(entry.value, json_key(present, entry.key)))
-			return err_msg(e, -EINVAL, "%s would change from %s to %s, under running pods",
-				       entry.key, json_text(json_key(present, entry.key)),
-				       json_text(entry.value));
+			return err_msg(e, -EINVAL, "%s would change from %s to %s, %s", entry.key,
+				       json_text(json_key(present, entry.key)), json_text(entry.value),
+				       settings.manager ? "which takes a new start" : "under running pods");
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /*
- * podvisor - the root of the tree: keeps the roles alive, and a podworker per pod
+ * podvisor - the root of the tree: keeps the roles alive, and a worker per pod or per object of a manager
  */
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +12,8 @@
 #include "supervisor/commands.h"
 #include "supervisor/config.h"
 #include "supervisor/host.h"
+#include "supervisor/manager/manager.h"
+#include "supervisor/manager/setup.h"
 #include "supervisor/measures.h"
 #include "supervisor/notify.h"
 #include "supervisor/pods.h"
@@ -40,6 +42,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 	if (peer_role(peer) == ROLE_WORKER) {
 		measures_on_message(slot->journal, m);
 		workers_on_message(slot, m);
+	} else if (m->type == MSG_LEADER) {
+		manager_on_leader(m);
 	} else {
 		roles_on_message(slot, m);
 	}
@@ -74,10 +78,31 @@ static int answer_check(int r, struct err *e)
 	auto_buf struct buf line = { 0 };
 	r = r < 0 ? r : host_check(e);
 	if (r == 0)
-		return printf("podvisor %s can run as node %s\n", PODVISOR_VERSION, settings.node_name) < 0;
+		return printf("podvisor %s can run as %s %s\n", PODVISOR_VERSION,
+			      settings.manager ? "manager" : "node",
+			      json_str_or(settings.manager, "name", settings.node_name)) < 0;
 	text_printable(&line, e->text);
 	fprintf(stderr, "%s\n", buf_str(&line));
 	return 1;
+}
+
+static void start_node(json *legacy)
+{
+	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
+		 settings.oci_runtime);
+	if (settings_standalone())
+		log_info("running standalone, with the pods in %s", settings.static_pod_path);
+	roles_start(pods_controller()->query, json_key(legacy, "roles"), commands_wake);
+	workers_manage(pods_controller());
+	workers_inherit(pods_controller(), json_key(legacy, "workers"));
+}
+
+static void start_manager(json *legacy)
+{
+	log_info("podvisor %s starts as manager %s, in %s", PODVISOR_VERSION,
+		 json_str(settings.manager, "name"), settings.run_dir);
+	roles_start(NULL, json_key(legacy, "roles"), commands_wake);
+	manager_start();
 }
 
 int main(int argc, char **argv)
@@ -91,6 +116,7 @@ int main(int argc, char **argv)
 	loop_on_signal(SIGHUP, upgrade_on_signal, NULL);
 	auto_json json *legacy = upgrade_prepare(argv);
 	host_inherit_locks(json_key(legacy, "locks"));
+	setup_inherit(json_key(legacy, "manager"), json_flag(legacy, "replaces", true));
 
 	struct err e;
 	int r = config_load(argc, argv, &e);
@@ -105,17 +131,14 @@ int main(int argc, char **argv)
 	ipc_init(settings.run_dir, ROLE_SUPERVISOR, "supervisor");
 	if (ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
-	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
-		 settings.oci_runtime);
-	if (settings_standalone())
-		log_info("running standalone, with the pods in %s", settings.static_pod_path);
 
 	journal_start(commands_wake);
 	ping_workers(NULL);
 	ping_roles(NULL);
-	roles_start(pods_controller()->query, json_key(legacy, "roles"), commands_wake);
-	workers_manage(pods_controller());
-	workers_inherit(pods_controller(), json_key(legacy, "workers"));
+	if (settings.manager)
+		start_manager(legacy);
+	else
+		start_node(legacy);
 	upgrade_resume(legacy, commands_wake);
 	json_release(&legacy);
 	return loop_run();

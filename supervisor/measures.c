@@ -38,7 +38,7 @@ json *measures_describe(void)
 	json_put(measures, "pods", view_pods_by_state());
 	json_put(measures, "podStarts", histogram_describe(&starts));
 	json_put_int(measures, "workerRestarts", slots_worker_restarts());
-	for (const struct role_slot *r = roles; r < roles + ROLES_COUNT; r++) {
+	for (const struct role_slot *r = roles; r < roles + roles_count; r++) {
 		json *role = json_push(all, json_new_object());
 		json_put_str(role, "role", r->slot.role);
 		json_put_int(role, "restarts", r->slot.restarts);

@@ -1,17 +1,14 @@
 #include "supervisor/roles.h"
 
 #include "base/text.h"
+#include "proto/settings.h"
 #include "proto/writes.h"
 #include "supervisor/workers.h"
 
 #define OBITUARY_DELAY_MS 200
 
-struct role_slot roles[ROLES_COUNT] = {
-	[ROLES_WATCHER] = { .role = ROLE_WATCHER },
-	[ROLES_PATCHER] = { .role = ROLE_PATCHER },
-	[ROLES_NODEWORKER] = { .role = ROLE_NODEWORKER },
-	[ROLES_GATEWAY] = { .role = ROLE_GATEWAY },
-};
+struct role_slot roles[ROLES_MAX];
+size_t roles_count;
 
 static void (*answered)(void);
 
@@ -30,14 +27,26 @@ static void on_died(struct slot *slot, const char *why, bool killed)
 {
 	(void)why;
 	(void)killed;
-	loop_timer_in(&((struct role_slot *)slot)->obituary, OBITUARY_DELAY_MS, tell_of_death, slot);
+	if (!settings.manager) /* it has no object for an Event to be about */
+		loop_timer_in(&((struct role_slot *)slot)->obituary, OBITUARY_DELAY_MS, tell_of_death, slot);
+}
+
+static void choose_roles(void)
+{
+	roles[roles_count++].role = ROLE_WATCHER;
+	roles[roles_count++].role = ROLE_PATCHER;
+	if (settings.manager)
+		return;
+	roles[roles_count++].role = ROLE_NODEWORKER;
+	roles[roles_count++].role = ROLE_GATEWAY;
 }
 
 void roles_start(const char *query, json *inherited, void (*on_pong)(void))
 {
 	static const struct slot_hooks hooks = { .died = on_died };
 	answered = on_pong;
-	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++) {
+	choose_roles();
+	for (struct role_slot *r = roles; r < roles + roles_count; r++) {
 		r->slot = (struct slot){
 			.role = role_name(r->role), .ping_key = query, .is_urgent = true, .hooks = &hooks
 		};
@@ -49,7 +58,7 @@ void roles_start(const char *query, json *inherited, void (*on_pong)(void))
 
 struct slot *roles_find(const char *name)
 {
-	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++)
+	for (struct role_slot *r = roles; r < roles + roles_count; r++)
 		if (text_equal(r->slot.role, name))
 			return &r->slot;
 	return NULL;
@@ -58,14 +67,14 @@ struct slot *roles_find(const char *name)
 json *roles_describe(void)
 {
 	json *all = json_new_array();
-	for (const struct role_slot *r = roles; r < roles + ROLES_COUNT; r++)
+	for (const struct role_slot *r = roles; r < roles + roles_count; r++)
 		json_push(all, slot_describe(&r->slot));
 	return all;
 }
 
 void roles_ask(void)
 {
-	for (struct role_slot *r = roles; r < roles + ROLES_COUNT; r++) {
+	for (struct role_slot *r = roles; r < roles + roles_count; r++) {
 		json_release(&r->pong);
 		slot_ping(&r->slot);
 	}

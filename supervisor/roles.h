@@ -1,19 +1,20 @@
 /*
- * roles.h - the processes of which a node has one each
+ * roles.h - the processes of which a node, or a manager, has one each
  */
 #pragma once
 
 #include "supervisor/slot.h"
 
-/* In the order in which they start: each may need those before it. */
-enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_GATEWAY, ROLES_COUNT };
+/* In the order in which they start: each may need those before it. A manager has only the first two. */
+enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_GATEWAY, ROLES_MAX };
 
 extern struct role_slot {
 	struct slot slot;
 	enum role role;
 	json *pong; /* its answer since roles_ask(), or NULL */
 	struct loop_timer obituary;
-} roles[ROLES_COUNT];
+} roles[ROLES_MAX];
+extern size_t roles_count;
 
 /*
  * `query` finds the objects that have workers, and may be NULL. `inherited` is what roles_describe()

@@ -264,6 +264,18 @@ void slot_replace(struct slot *slot, const char *reason)
 	slot_start(slot, reason);
 }
 
+void slots_kill(bool roles_too)
+{
+	for (struct slot *slot = LIST_FIRST(&slots); slot; slot = LIST_NEXT(slot, link))
+		if (slot->child.pid && (slot->journal || roles_too)) {
+			child_signal(&slot->child, SIGKILL);
+			kill(-slot->child.pid, SIGKILL);
+		}
+	for (struct slot *slot = LIST_FIRST(&slots); slot; slot = LIST_NEXT(slot, link))
+		if (slot->child.pid && (slot->journal || roles_too))
+			child_wait(TAKE_LEAVING(slot->child.pid, 0));
+}
+
 /* Pings. They are counted, not timed: a pause of the whole machine makes nobody look hung. */
 
 void slot_heard(struct slot *slot)

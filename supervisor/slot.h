@@ -85,6 +85,9 @@ void slot_stop(struct slot *slot, const char *reason);
 /* Both, in turn. Reasons must last. */
 void slot_replace(struct slot *slot, const char *reason);
 
+/* Kill the workers and wait for their end. The loop must not run again: this is for before an exec. */
+void slots_kill(bool roles_too);
+
 /* Its turn has come. */
 void slot_proceed(struct slot *slot);
 

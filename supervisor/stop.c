@@ -48,7 +48,7 @@ static bool has_ended(void)
 {
 	if (count_busy_workers())
 		return false;
-	for (size_t i = ROLES_COUNT; i--;) {
+	for (size_t i = roles_count; i--;) {
 		slot_stop(&roles[i].slot, REASON);
 		if (roles[i].slot.child.pid)
 			return false;

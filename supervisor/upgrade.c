@@ -99,7 +99,7 @@ static int renew(struct slot *slot, bool may_begin, struct err *e)
 static int renew_all(struct err *e)
 {
 	int result = 0, at_once = 0;
-	for (size_t i = 0; i < ROLES_COUNT && result == 0; i++)
+	for (size_t i = 0; i < roles_count && result == 0; i++)
 		result = renew(&roles[i].slot, true, e);
 	if (result < 0)
 		return result;
@@ -166,6 +166,8 @@ void upgrade_resume(json *legacy, void (*on_end)(void))
 /* Returns only if it fails. */
 static int execute(struct err *e)
 {
+	if (settings.manager)
+		slots_kill(false);
 	auto_json json *legacy = json_new_object();
 	json_put_int(legacy, "version", LEGACY_VERSION);
 	json_put_str(legacy, "id", self.id);
@@ -174,7 +176,8 @@ static int execute(struct err *e)
 	json_put_bool(legacy, "again", self.again);
 	json_put_int(legacy, "startedMs", self.started_ms);
 	json_put(legacy, "roles", roles_describe());
-	json_put(legacy, "workers", workers_bequeath());
+	json_put(legacy, "workers", settings.manager ? NULL : workers_bequeath());
+	json_share(legacy, "manager", settings.manager);
 	json_put(legacy, "locks", host_bequeath_locks());
 
 	const char *text = json_text(legacy);
@@ -190,21 +193,31 @@ static int execute(struct err *e)
 		notify_start();
 	}
 	host_inherit_locks(json_key(legacy, "locks"));
-	return err_set(e, r, "execute %s", self.path);
+	err_set(e, r, "execute %s", self.path);
+	if (settings.manager)
+		log_fatal("%s", e->text);
+	return r;
+}
+
+void upgrade_begin_afresh(const char *why)
+{
+	slots_kill(true);
+	log_warn("%s; all workers have been killed", why);
+	if (stop_has_begun())
+		exit(0);
+	self.again |= self.stage == CHECKING;
+	self.replaces = false;
+	execute(&(struct err){ "" });
 }
 
 /* Step 1. */
 
 static int take_objection(struct err *e)
 {
-	auto_buf struct buf said = { 0 };
-	lseek(self.checker_output, 0, SEEK_SET);
-	file_read_fd(self.checker_output, 1 << 20, &said);
-	auto_free char *text = text_trimmed(buf_str(&said));
-	const char *last_line = strrchr(text, '\n');
+	auto_free char *text = file_last_line(self.checker_output);
 	if (!*text)
 		return err_msg(e, -EINVAL, "%s --check ended with status %d", self.path, self.checker.code);
-	return err_msg(e, -EINVAL, "%s", last_line ? last_line + 1 : text);
+	return err_msg(e, -EINVAL, "%s", text);
 }
 
 static void on_checked(void *unused)

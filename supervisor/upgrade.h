@@ -34,6 +34,9 @@ int upgrade_run(const char *id, bool replaces, json **result, struct err *e);
 /* For SIGHUP. If one is under way, another follows it. */
 void upgrade_on_signal(void *unused);
 
+/* For a manager: kill every child, and execute ourselves with the same settings. Does not return. */
+void upgrade_begin_afresh(const char *why);
+
 bool upgrade_is_under_way(void);
 
 /* When the first supervisor of this pid started, on clock_ms(). */

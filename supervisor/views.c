@@ -150,7 +150,7 @@ static void put_connection(json *status, json *problems)
 
 static void put_processes(json *status, json *problems)
 {
-	for (const struct role_slot *r = roles; r < roles + ROLES_COUNT; r++)
+	for (const struct role_slot *r = roles; r < roles + roles_count; r++)
 		if (ailment_of(&r->slot) || !r->pong)
 			add_problem(problems, "the %s %s", r->slot.role,
 				    ailment_of(&r->slot) ? ailment_of(&r->slot) : "does not answer");

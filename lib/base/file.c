@@ -60,6 +60,16 @@ char *file_first_line(const char *path)
 	return xstrndup(buf_str(&content), strcspn(buf_str(&content), "\n"));
 }
 
+char *file_last_line(int fd)
+{
+	auto_buf struct buf said = { 0 };
+	lseek(fd, 0, SEEK_SET);
+	file_read_fd(fd, 1 << 20, &said);
+	auto_free char *text = text_trimmed(buf_str(&said));
+	const char *newline = strrchr(text, '\n');
+	return xstrdup(newline ? newline + 1 : text);
+}
+
 bool file_exists(int dirfd, const char *path)
 {
 	struct stat st;

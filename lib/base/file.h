@@ -22,6 +22,9 @@ int file_read(int dirfd, const char *path, size_t max, struct buf *out, struct e
 /* The first line of a small file, for the caller to free; NULL if it cannot be read. */
 char *file_first_line(const char *path);
 
+/* The last line of text in the first MiB of an open file, for the caller to free; it may be empty. */
+char *file_last_line(int fd);
+
 bool file_exists(int dirfd, const char *path);
 
 /*

@@ -11,11 +11,13 @@ from demo import control_plane, paths
 from demo.agent import Agent
 from demo.api import Api
 from harness.machine import Machine, lend
+from harness.manager import Manager, Site
 from harness.pods import Pods
 from harness.proxy import Proxy
 from harness.turns import turn
 
 _PODS = pytest.StashKey[Pods]()
+_SITE = pytest.StashKey[Site]()
 
 
 def pytest_configure() -> None:
@@ -37,6 +39,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         logs = [file.read_text(errors="replace") for file in paths.LOGS.glob("podvisor*.log")]
         lines = [line for line in "".join(logs).splitlines() if any(w in line for w in words)]
         report.sections.append(("podvisor's log", "\n".join(line[:300] for line in lines[-40:])))
+    if report.failed and (site := item.stash.get(_SITE, None)):
+        report.sections += [(each.daemon.name, each.daemon.log_tail()) for each in site.managers]
 
 
 @pytest.fixture(scope="session")
@@ -123,6 +127,20 @@ def proxied(new_agent: Callable[[], Agent], pods: Pods) -> Iterator[Machine]:
     """Such a machine whose link is a Proxy, which records requests and injects faults."""
     spare = new_agent()
     yield from lend(spare, pods, Proxy(spare.identity))
+
+
+@pytest.fixture
+def site(request: pytest.FixtureRequest, api: Api) -> Iterator[Site]:
+    """A namespace, an API group and a user for managers."""
+    request.node.stash[_SITE] = made = Site(api)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def manager(site: Site) -> Manager:
+    """A manager of that site, not yet started."""
+    return site.manager()
 
 
 def _is_exclusive(request: pytest.FixtureRequest) -> bool:

@@ -7,10 +7,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from demo import tools
-from demo.agent import Agent
 from demo.api import Object
 from demo.wait import wait_for
 
@@ -41,8 +40,15 @@ class Follower:
         return wait_for(f"an event {fields}", match, explain=lambda: (self.entries(), self.notes()))
 
 
+class Tree(Protocol):
+    """An agent or a manager."""
+
+    program: Path
+    run_dir: Path
+
+
 class Ctl:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Tree) -> None:
         self.program = agent.program.with_name("podvisorctl")
         self._run_dir = agent.run_dir
 

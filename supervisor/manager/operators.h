@@ -1,0 +1,13 @@
+/*
+ * operators.h - asking each controller's program what it is
+ */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * Run each `PROGRAM --describe`, for limit_ms at most, and see that it fits the file. Adds `operator` to the
+ * controllers of `manager` (proto/charter.h), and completes their `webhook`. Blocks. An error names the
+ * controller.
+ */
+int operators_describe(json *manager, int64_t limit_ms, struct err *e);
