@@ -55,6 +55,7 @@ enum {
 
 #define OP_MAX_STATES 32
 #define OP_TO(state) (1u << (state))
+#define OP_UNUSED __attribute__((unused)) /* for a parameter */
 
 struct op_state {
 	const char *name;
