@@ -29,3 +29,8 @@ int64_t revision_of(json *object, bool has_status_subresource)
 	hash = mix_members(hash, json_key(object, "metadata"), inner + has_status_subresource);
 	return (int64_t)(hash >> 2) + 1;
 }
+
+int64_t revision_of_status(json *object)
+{
+	return (int64_t)(mix(FNV_BASIS, json_text(json_key(object, "status"))) >> 2);
+}

@@ -13,3 +13,6 @@
 
 /* Above 0. Without a status subresource the generation counts statuses too, and is left out. */
 int64_t revision_of(json *object, bool has_status_subresource);
+
+/* A number that changes whenever its status does. */
+int64_t revision_of_status(json *object);
