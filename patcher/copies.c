@@ -23,14 +23,14 @@ static void on_changed(void *arg, const struct feed_object *object)
 {
 	const struct copies *copies = arg;
 	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
-		(*h)->changed(object->uid);
+		(*h)->changed(copies, object->uid);
 }
 
 static void on_gone(void *arg, const char *uid)
 {
 	const struct copies *copies = arg;
 	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
-		(*h)->gone(uid);
+		(*h)->gone(copies, uid);
 }
 
 static void on_state(void *arg)
@@ -87,6 +87,12 @@ bool copies_lack(const struct copies *copies, const char *uid)
 const struct map *copies_all(const struct copies *copies)
 {
 	return copies && feed_is_synced(copies->feed) ? feed_objects(copies->feed) : NULL;
+}
+
+json *copies_read(const char *text, size_t len)
+{
+	struct err e;
+	return json_parse(text, len, &e);
 }
 
 json *copies_parse(const struct copies *copies, const char *uid)

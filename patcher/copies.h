@@ -12,8 +12,8 @@
 struct copies;
 
 struct copies_handlers {
-	void (*changed)(const char *uid);
-	void (*gone)(const char *uid);
+	void (*changed)(const struct copies *copies, const char *uid);
+	void (*gone)(const struct copies *copies, const char *uid);
 	void (*synced)(void);
 };
 
@@ -26,6 +26,9 @@ bool copies_lack(const struct copies *copies, const char *uid);
 
 /* Every struct feed_object by UID, or NULL until a complete list has come. */
 const struct map *copies_all(const struct copies *copies);
+
+/* An object in a reply of the server's, as a new tree, or NULL. */
+json *copies_read(const char *text, size_t len);
 
 /* A new tree, or NULL. */
 json *copies_parse(const struct copies *copies, const char *uid);

@@ -21,9 +21,10 @@ struct ration {
 static struct ration *ration_of(struct event_log *log, json *event)
 {
 	json *object = json_key(event, "involvedObject");
-	auto_free char *key = xasprintf("%s %s %s/%s %s", json_str_or(event, "type", ""),
-					json_str_or(object, "kind", ""), json_str_or(object, "namespace", ""),
-					json_str_or(object, "name", ""), json_str_or(object, "uid", ""));
+	auto_free char *key = xasprintf("%s %s %s %s/%s %s", json_str_or(event, "reportingComponent", ""),
+					json_str_or(event, "type", ""), json_str_or(object, "kind", ""),
+					json_str_or(object, "namespace", ""), json_str_or(object, "name", ""),
+					json_str_or(object, "uid", ""));
 	struct ration *ration = map_take(&log->rations, key);
 	if (!ration) {
 		size_t size = strlen(key) + 1;
@@ -79,6 +80,7 @@ static json *identify(json *message)
 		"resourceVersion");
 	json_put_str(event, "type", json_str_is(message, "type", "Warning") ? "Warning" : "Normal");
 	json_put_str(event, "reason", json_str_or(message, "reason", ""));
+	json_put_str(event, "reportingComponent", json_str_or(message, "controller", NULL));
 	json_put(event, "message", json_new_bytes(text, strnlen(text, EVENT_MESSAGE_MAX)));
 	return strlen(json_text(event)) <= RECORD_TEXT_MAX ? TAKE(event) : NULL;
 }
@@ -141,7 +143,7 @@ bool event_log_expire(struct event_log *log, int64_t now_ms)
 	return map_count(&log->records) || map_count(&log->rations);
 }
 
-json *event_log_body(const struct event_record *record, const char *host)
+json *event_log_body(const struct event_record *record, const char *instance)
 {
 	struct err e;
 	json *event =
@@ -155,9 +157,11 @@ json *event_log_body(const struct event_record *record, const char *host)
 	json_put_str(event, "kind", "Event");
 	json_put_str(json_put_object(event, "metadata"), "name", record->name);
 	json_put_str(json_put_object(event, "metadata"), "namespace", record->namespace);
-	json_put_str(json_put_object(event, "source"), "component", "podvisor");
-	json_put_str(json_put_object(event, "source"), "host", host);
-	json_put_str(event, "reportingComponent", "podvisor");
-	json_put_str(event, "reportingInstance", host);
+	if (!json_key(event, "reportingComponent")) {
+		json_put_str(event, "reportingComponent", "podvisor");
+		json_put_str(json_put_object(event, "source"), "host", instance);
+	}
+	json_share(json_put_object(event, "source"), "component", json_key(event, "reportingComponent"));
+	json_put_str(event, "reportingInstance", instance);
 	return event;
 }

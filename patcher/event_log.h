@@ -20,7 +20,7 @@
 #define EVENT_KEEP_MS (15 * 60 * INT64_C(1000))
 
 struct event_record {
-	char *text; /* {involvedObject, type, reason, message}, which identifies it */
+	char *text; /* {involvedObject, type, reason, message, reportingComponent?}, which identifies it */
 	char *name, *namespace;
 	int64_t count, first_s, last_s;
 	int64_t last_ms;
@@ -41,5 +41,8 @@ int event_log_add(struct event_log *log, json *message, int64_t now_ms, int64_t 
 /* Forget what is old, unless an outage has kept it unsent. Returns whether anything is left. */
 bool event_log_expire(struct event_log *log, int64_t now_ms);
 
-/* The core/v1 Event to create, or the patch that brings it up to date if it is `created`. */
-json *event_log_body(const struct event_record *record, const char *host);
+/*
+ * The core/v1 Event to create, or the patch that brings it up to date if it is `created`. `instance`
+ * is the node's name or, for an Event of a controller, the manager's identity.
+ */
+json *event_log_body(const struct event_record *record, const char *instance);

@@ -1,6 +1,7 @@
 #include "patcher/events.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "patcher/event_log.h"
 #include "patcher/sender.h"
 #include "podvisor/clock.h"
@@ -16,7 +17,7 @@ static struct {
 	struct backoff backoff;
 	struct loop_timer expiry;
 	int64_t next_complaint_ms;
-} self = { .sending = { .background = true, .compose = compose, .on_reply = on_reply } };
+} self = { .sending = { .line = LINE_EVENTS, .compose = compose, .on_reply = on_reply } };
 
 static void compose(void *arg, struct outgoing *out)
 {
@@ -30,7 +31,7 @@ static void compose(void *arg, struct outgoing *out)
 	out->content_type = record->created ? PATCH_MERGE : NULL;
 	out->path = xasprintf("/api/v1/namespaces/%s/events%s%s", record->namespace,
 			      record->created ? "/" : "", record->created ? record->name : "");
-	out->body = event_log_body(record, settings.node_name);
+	out->body = event_log_body(record, json_str_or(settings.manager, "identity", settings.node_name));
 }
 
 static bool namespace_is_going(const struct rest_reply *reply)
@@ -50,7 +51,8 @@ static bool take_reply(struct event_record *record, const struct rest_reply *rep
 		record->created = !record->created;
 		return true;
 	}
-	if (reply->code && !namespace_is_going(reply) && log_is_due(&self.next_complaint_ms))
+	if (!sender_has_logged(reply) && reply->code && !namespace_is_going(reply) &&
+	    log_is_due(&self.next_complaint_ms))
 		log_warn("cannot record Event %s/%s: %s", record->namespace, record->name, reply->error);
 	return !rest_is_refusal(reply);
 }
@@ -75,16 +77,46 @@ static void expire(void *arg)
 		loop_timer_in(&self.expiry, EVENT_REFILL_MS, expire, arg);
 }
 
+static int add(json *message)
+{
+	if (settings.manager && !json_str(message, "controller"))
+		json_put_str(message, "controller", json_str(settings.manager, "name"));
+	int r = event_log_add(&self.log, message, clock_ms(), clock_wall_ns());
+	if (r == 0 && self.sending.state == SENDING_IDLE)
+		sender_ask(&self.sending, 0);
+	if (!loop_timer_running(&self.expiry))
+		loop_timer_in(&self.expiry, EVENT_KEEP_MS, expire, NULL);
+	return r;
+}
+
+static bool is_about_own_node(json *message)
+{
+	return json_str_is(message, "involvedObject.kind", "Node") &&
+	       text_equal(json_str_or(message, "involvedObject.name", ""), settings.node_name);
+}
+
 void events_on_message(const struct msg *m)
 {
 	auto_json json *message = msg_json(m);
 	if (!message)
 		return;
-	int r = event_log_add(&self.log, message, clock_ms(), clock_wall_ns());
-	if (r == -EINVAL)
+	if (settings.manager && is_about_own_node(message))
+		log_debug("a manager has no Node for this Event: %s", json_str_or(message, "message", ""));
+	else if (add(message) == -EINVAL)
 		log_warn("dropped a message: EVENT from a %s is malformed", role_name(m->from));
-	if (r == 0 && self.sending.state == SENDING_IDLE)
-		sender_ask(&self.sending, 0);
-	if (!loop_timer_running(&self.expiry))
-		loop_timer_in(&self.expiry, EVENT_KEEP_MS, expire, NULL);
+}
+
+void events_warn(json *object, const char *controller, const char *reason, const char *text)
+{
+	auto_json json *message = json_new_object();
+	json *involved = json_put_object(message, "involvedObject");
+	for (const char *const *key = (const char *const[]){ "apiVersion", "kind", NULL }; *key; key++)
+		json_share(involved, *key, json_key(object, *key));
+	for (const char *const *key = (const char *const[]){ "namespace", "name", "uid", NULL }; *key; key++)
+		json_share(involved, *key, json_key(json_key(object, "metadata"), *key));
+	json_put_str(message, "type", "Warning");
+	json_put_str(message, "reason", reason);
+	json_put_str(message, "message", text);
+	json_put_str(message, "controller", controller);
+	add(message);
 }

@@ -10,3 +10,6 @@
 
 /* The EVENT message. */
 void events_on_message(const struct msg *m);
+
+/* A Warning from within the patcher, about an object, in a controller's name. */
+void events_warn(json *object, const char *controller, const char *reason, const char *text);

@@ -7,25 +7,31 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "patcher/patch.h"
 
 /* Texts, because they are kept for as long as the object lives. */
 struct ledger {
+	enum patch_manner manner; /* the caller's to set, at any time */
 	char *stated;
 	bool owed;        /* the server is not known to hold `stated` */
 	bool unconfirmed; /* a patch went out and no success came back, so no copy can be trusted */
 	bool sent_newest; /* that patch carried `stated` */
-	char *version;    /* the resource version after our last patch */
+	bool outdated;    /* it was built on an old version, and no newer one has come since */
+	char *version;    /* the resource version after our last patch or read */
+	char *conditions; /* those of that version, while a patch may have to be built on it */
 	char *accepted;   /* patch_our_part() of what the server made of `stated`, if it changed it */
 };
 
 /* Returns whether this status is a new one. */
 bool ledger_state(struct ledger *l, json *status);
 
-/* The patch to send now. */
-json *ledger_patch(struct ledger *l, const char *uid);
+/* The patch to send now, given the copy or NULL; or NULL if the object must be read first. */
+json *ledger_patch(struct ledger *l, const char *uid, json *copy);
 
-/* That patch succeeded; `object` is the server's answer, or NULL if that was unreadable. */
+/* The server's answer to that read. */
+void ledger_read(struct ledger *l, json *object);
+
+/* The patch succeeded; `object` is the server's answer, or NULL if that was unreadable. */
 void ledger_confirm(struct ledger *l, json *object);
 
 /*

@@ -3,7 +3,10 @@
  *
  *	podvisor-patcher --run-dir=DIR
  */
+#include <stdlib.h>
+
 #include "base/log.h"
+#include "patcher/caller.h"
 #include "patcher/events.h"
 #include "patcher/lease.h"
 #include "patcher/mirrors.h"
@@ -52,10 +55,16 @@ static void on_message(struct peer *peer, const struct msg *m)
 	}
 }
 
+static void on_up(struct peer *peer)
+{
+	peer_set_data(peer, xcalloc(1, sizeof(struct caller)));
+}
+
 static void on_down(struct peer *peer)
 {
 	targets_on_down(peer);
 	requests_on_down(peer);
+	free(peer_data(peer));
 }
 
 static void on_ping(const char *key, json *pong)
@@ -87,11 +96,13 @@ static int flush(void)
 
 int main(int argc, char **argv)
 {
-	static const struct ipc_handlers handlers = { .message = on_message, .down = on_down };
+	static const struct ipc_handlers handlers = { .up = on_up, .message = on_message, .down = on_down };
 	static const struct role_hooks hooks = { .pinged = on_ping };
 	(void)argc;
 	role_start(argv, "patcher", ROLE_PATCHER, "patcher", &hooks);
 	sender_init(settings.api_qps, settings.api_burst);
+	if (settings.manager)
+		rest_name_rights();
 	struct err e;
 	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
 	    ipc_listen(&handlers, &e) < 0)

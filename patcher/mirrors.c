@@ -235,9 +235,9 @@ static void reconcile(void *unused)
 
 /* Events. */
 
-static void on_copy(const char *uid)
+static void on_copy(const struct copies *copies, const char *uid)
 {
-	const struct map *pods = copies_all(self.copies);
+	const struct map *pods = copies_all(copies);
 	const struct feed_object *object = pods ? map_get(pods, uid) : NULL;
 	if (object ? may_be_mirror(object) : map_count(&self.originals) > 0)
 		reconcile_in(0);

@@ -30,11 +30,18 @@ static json *with_explicit_nulls(json *stated)
 	return status;
 }
 
-json *patch_build(const char *uid, json *stated)
+static json *envelope(const char *uid, json *stated)
 {
 	json *patch = json_new_object();
 	json_put_str(json_put_object(patch, "metadata"), "uid", uid);
-	json *status = json_put(patch, "status", with_explicit_nulls(stated));
+	json_put(patch, "status", with_explicit_nulls(stated));
+	return patch;
+}
+
+json *patch_build(const char *uid, json *stated)
+{
+	json *patch = envelope(uid, stated);
+	json *status = json_key(patch, "status");
 	json_each_key(status, entry) {
 		if (!is_array(entry.value) || !fields_list_would_merge(entry.key))
 			continue;
@@ -51,69 +58,117 @@ static json *held_condition(json *held_conditions, json *condition)
 	return json_find(held_conditions, FIELD_CONDITION_KEY, json_str(condition, FIELD_CONDITION_KEY));
 }
 
-static bool may_be_left_out(json *value)
+/* As a merge patch does. A strategic merge must still be told what to remove, so it keeps the nulls. */
+static void merge_into(json *object, json *stated, bool keeps_nulls)
 {
-	return !value || json_str_is(value, "", "") || (is_array(value) && !json_count(value));
+	json_each_key(stated, entry) {
+		if (!entry.value && !keeps_nulls) {
+			json_object_object_del(object, entry.key);
+		} else if (!is_object(entry.value)) {
+			json_put(object, entry.key, json_copy(entry.value));
+		} else {
+			if (!is_object(json_key(object, entry.key)))
+				json_put(object, entry.key, json_new_object());
+			merge_into(json_key(object, entry.key), entry.value, keeps_nulls);
+		}
+	}
 }
 
-static bool may_be_added(json *value)
+static json *all_conditions(json *stated, json *held, bool keeps_nulls)
 {
-	return !value || (is_object(value) && !json_count(value));
+	json *all = is_array(held) ? json_copy(held) : json_new_array();
+	json_each(stated, condition) {
+		json *old = held_condition(all, condition);
+		if (is_object(condition))
+			merge_into(is_object(old) ? old : json_push(all, json_new_object()), condition,
+				   keeps_nulls);
+		else if (!old)
+			json_push(all, json_copy(condition));
+	}
+	return all;
 }
 
-static bool value_is_held(json *stated, json *held, bool replaces);
+json *patch_build_on(enum patch_manner manner, const char *uid, json *stated, const char *version,
+		     json *conditions)
+{
+	json *patch = manner == MANNER_CUSTOM ? envelope(uid, stated) : patch_build(uid, stated);
+	json_put_str(json_key(patch, "metadata"), "resourceVersion", version);
+	json *status = json_key(patch, "status"), *ours = json_key(status, FIELD_CONDITIONS);
+	if (is_array(ours))
+		json_put(status, FIELD_CONDITIONS, all_conditions(ours, conditions, manner != MANNER_CUSTOM));
+	return patch;
+}
 
-static bool array_is_held(json *stated, json *held)
+struct likeness {
+	bool exact;    /* the server keeps a value as it was given */
+	bool replaces; /* within a list an object replaces the server's; elsewhere it merges with it */
+};
+
+static bool may_be_left_out(json *value, struct likeness how)
+{
+	return !value ||
+	       (!how.exact && (json_str_is(value, "", "") || (is_array(value) && !json_count(value))));
+}
+
+static bool may_be_added(json *value, struct likeness how)
+{
+	return !value || (!how.exact && is_object(value) && !json_count(value));
+}
+
+static bool value_is_held(json *stated, json *held, struct likeness how);
+
+static bool array_is_held(json *stated, json *held, struct likeness how)
 {
 	if (json_count(stated) != json_count(held))
 		return false;
+	how.replaces = true;
 	for (size_t i = 0; i < json_count(stated); i++)
-		if (!value_is_held(json_item(stated, i), json_item(held, i), true))
+		if (!value_is_held(json_item(stated, i), json_item(held, i), how))
 			return false;
 	return true;
 }
 
-static bool object_is_held(json *stated, json *held, bool replaces)
+static bool object_is_held(json *stated, json *held, struct likeness how)
 {
 	json_each_key(stated, entry)
-		if (!value_is_held(entry.value, json_key(held, entry.key), replaces))
+		if (!value_is_held(entry.value, json_key(held, entry.key), how))
 			return false;
-	if (replaces)
+	if (how.replaces)
 		json_each_key(held, entry)
-			if (!json_key(stated, entry.key) && !may_be_added(entry.value))
+			if (!json_key(stated, entry.key) && !may_be_added(entry.value, how))
 				return false;
 	return true;
 }
 
-/* Within a list an object replaces the server's; elsewhere it merges with it. */
-static bool value_is_held(json *stated, json *held, bool replaces)
+static bool value_is_held(json *stated, json *held, struct likeness how)
 {
 	if (!held)
-		return may_be_left_out(stated);
+		return may_be_left_out(stated, how);
 	if (!stated)
-		return replaces && may_be_added(held);
+		return how.replaces && may_be_added(held, how);
 	if (is_array(stated) && is_array(held))
-		return array_is_held(stated, held);
+		return array_is_held(stated, held, how);
 	if (is_object(stated) && is_object(held))
-		return object_is_held(stated, held, replaces);
+		return object_is_held(stated, held, how);
 	return json_object_equal(stated, held);
 }
 
-static bool conditions_are_held(json *stated, json *held)
+static bool conditions_are_held(json *stated, json *held, struct likeness how)
 {
 	json_each(stated, condition)
-		if (!value_is_held(condition, held_condition(held, condition), false))
+		if (!value_is_held(condition, held_condition(held, condition), how))
 			return false;
 	return true;
 }
 
-bool patch_is_held(json *stated, json *held)
+bool patch_is_held(enum patch_manner manner, json *stated, json *held)
 {
+	struct likeness how = { .exact = manner == MANNER_CUSTOM };
 	auto_json json *status = with_explicit_nulls(stated);
 	json_each_key(status, entry) {
 		json *theirs = json_key(held, entry.key);
-		if (is_conditions(&entry) ? !conditions_are_held(entry.value, theirs)
-					  : !value_is_held(entry.value, theirs, false))
+		if (is_conditions(&entry) ? !conditions_are_held(entry.value, theirs, how)
+					  : !value_is_held(entry.value, theirs, how))
 			return false;
 	}
 	return true;

@@ -8,14 +8,28 @@
 
 #include "base/json.h"
 
-/* The strategic merge patch that makes the server hold it, bound to the UID. */
+enum patch_manner {
+	MANNER_NODE,     /* a strategic merge, for a Pod or a Node, whose conditions the server merges */
+	MANNER_BUILT_IN, /* a strategic merge, for any built-in kind */
+	MANNER_CUSTOM,   /* a merge patch */
+};
+
+/* The patch of MANNER_NODE that makes the server hold it, bound to the UID. */
 json *patch_build(const char *uid, json *stated);
 
 /*
- * Whether that patch would change nothing. It allows for how Go prints objects:
+ * The patch of another manner, for the object as it was at `version`, with these conditions. It has
+ * other writers' conditions too, as the server may replace the list, and fails on any other version.
+ * Only that binds it to the object: the status of a custom resource is patched whatever the UID.
+ */
+json *patch_build_on(enum patch_manner manner, const char *uid, json *stated, const char *version,
+		     json *conditions);
+
+/*
+ * Whether the patch would change nothing. For a built-in kind it allows for how Go prints objects:
  * an empty string or list may be left out, and a null or an empty object added.
  */
-bool patch_is_held(json *stated, json *held);
+bool patch_is_held(enum patch_manner manner, json *stated, json *held);
 
 /*
  * The server's values for the stated keys. Where the server drops or rewrites

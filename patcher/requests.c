@@ -3,30 +3,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/map.h"
 #include "base/text.h"
+#include "patcher/caller.h"
 #include "patcher/sender.h"
 
+#define CALLER_WINDOW 32
+
 struct pending {
-	char *key; /* in the map */
 	struct peer *peer;
 	char *id;
 	json *message;
 	struct sending sending;
 };
 
-static struct map pendings;
-
 static void pending_free(struct pending *p)
 {
 	if (!p)
 		return;
-	map_take(&pendings, p->key);
+	struct caller *caller = peer_data(p->peer);
+	map_take(&caller->requests, p->id);
+	map_take(&caller->waiting, p->id);
 	sender_cancel(&p->sending);
 	json_release(&p->message);
-	free(p->key);
 	free(p->id);
 	free(p);
+}
+
+static void fill_window(struct caller *caller)
+{
+	while (map_count(&caller->waiting) &&
+	       map_count(&caller->requests) - map_count(&caller->waiting) < CALLER_WINDOW) {
+		struct pending *p = map_first(&caller->waiting);
+		map_take(&caller->waiting, p->id);
+		sender_ask(&p->sending, 0);
+	}
 }
 
 static void send_error(struct peer *peer, const char *id, int code, const char *error)
@@ -42,7 +52,8 @@ static void send_body(const struct pending *p, const struct rest_reply *reply)
 	struct err e;
 	auto_json json *answer = json_new_object();
 	json_put_int(answer, "code", reply->code);
-	json *body = json_put(answer, "body", json_parse(reply->body, reply->len, &e));
+	json *body = json_put(answer, "body",
+			      reply->len ? json_parse(reply->body, reply->len, &e) : json_new_object());
 	if (!body)
 		send_error(p->peer, p->id, 0, "the reply is not JSON");
 	else if (strlen(json_text(answer)) > IPC_BODY_MAX)
@@ -59,7 +70,9 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 		send_error(p->peer, p->id, reply->code < 300 ? 0 : reply->code, reply->error);
 	else
 		send_body(p, reply);
+	struct caller *caller = peer_data(p->peer);
 	pending_free(p);
+	fill_window(caller);
 }
 
 static void compose(void *arg, struct outgoing *out)
@@ -86,26 +99,28 @@ void requests_refuse(struct peer *peer, const struct msg *m, const char *error)
 
 void requests_on_message(struct peer *peer, const struct msg *m)
 {
-	auto_free char *key = xasprintf("%p %s", (void *)peer, m->key);
-	pending_free(map_get(&pendings, key));
+	struct caller *caller = peer_data(peer);
+	pending_free(map_get(&caller->requests, m->key));
+	fill_window(caller);
 	auto_json json *message = msg_json(m);
 	if (!is_well_formed(message)) {
 		requests_refuse(peer, m, "the request has no valid method, path or content type");
 		return;
 	}
 	struct pending *p = xcalloc(1, sizeof(*p));
-	*p = (struct pending){ .key = TAKE(key),
-			       .peer = peer,
+	*p = (struct pending){ .peer = peer,
 			       .id = xstrdup(m->key),
 			       .message = TAKE(message),
 			       .sending = { .compose = compose, .on_reply = on_reply, .arg = p } };
-	map_put(&pendings, p->key, p);
-	sender_ask(&p->sending, 0);
+	p->sending.line = json_str_is(p->message, "method", "GET") ? LINE_READS : LINE_WRITES;
+	map_put(&caller->requests, p->id, p);
+	map_put(&caller->waiting, p->id, p);
+	fill_window(caller);
 }
 
 void requests_on_down(const struct peer *peer)
 {
-	map_each(&pendings, struct pending, p)
-		if (p->peer == peer)
-			pending_free(p);
+	struct caller *caller = peer_data(peer);
+	map_each(&caller->requests, struct pending, p)
+		pending_free(p);
 }

@@ -1,8 +1,9 @@
 /*
- * requests.h - single requests on behalf of a worker
+ * requests.h - single requests on behalf of another process
  *
  * Each is tried once and answered once. Bodies may hold tokens, so neither
- * they nor the server's complaints about them are logged.
+ * they nor the server's complaints about them are logged. The sender gets 32 of
+ * a caller's at a time, so that one with thousands holds up no other.
  */
 #pragma once
 

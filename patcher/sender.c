@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/log.h"
 #include "podvisor/clock.h"
 
 #define IN_FLIGHT_MAX 32
@@ -11,7 +12,9 @@
 TAILQ_HEAD(line, sending);
 
 static struct {
-	struct line delayed, foreground, background;
+	struct line delayed, lines[LINE_COUNT];
+	enum sender_line served_last;
+	int64_t barred_from_ms;
 	unsigned in_flight;
 	int64_t qps, capacity, level, filled_ms;
 	struct loop_timer dispatch;
@@ -20,8 +23,9 @@ static struct {
 void sender_init(int64_t qps, int64_t burst)
 {
 	TAILQ_INIT(&self.delayed);
-	TAILQ_INIT(&self.foreground);
-	TAILQ_INIT(&self.background);
+	for (int i = 0; i < LINE_COUNT; i++)
+		TAILQ_INIT(&self.lines[i]);
+	self.barred_from_ms = INT64_MAX;
 	self.qps = MIN(qps, INT32_MAX / TOKEN);
 	self.level = self.capacity = MIN(MAX(burst, 1), INT32_MAX) * TOKEN;
 	self.filled_ms = clock_ms();
@@ -29,7 +33,27 @@ void sender_init(int64_t qps, int64_t burst)
 
 static struct line *line_of(const struct sending *s)
 {
-	return s->background ? &self.background : &self.foreground;
+	return &self.lines[s->line];
+}
+
+static bool is_open(enum sender_line line)
+{
+	return line == LINE_READS || clock_ms() < self.barred_from_ms;
+}
+
+static struct sending *first_of(enum sender_line line)
+{
+	return is_open(line) ? TAILQ_FIRST(&self.lines[line]) : NULL;
+}
+
+static struct sending *whose_turn(void)
+{
+	for (unsigned step = 1; step <= LINE_EVENTS; step++) {
+		struct sending *s = first_of((self.served_last + step) % LINE_EVENTS);
+		if (s)
+			return s;
+	}
+	return first_of(LINE_EVENTS);
 }
 
 static int64_t ms_until_token(const struct sending *s)
@@ -39,13 +63,20 @@ static int64_t ms_until_token(const struct sending *s)
 	int64_t now_ms = clock_ms();
 	self.level = MIN(self.capacity, self.level + (now_ms - self.filled_ms) * self.qps);
 	self.filled_ms = now_ms;
-	int64_t needed = s->background ? MIN(self.capacity, self.capacity / 2 + TOKEN) : TOKEN;
+	int64_t needed = s->line == LINE_EVENTS ? MIN(self.capacity, self.capacity / 2 + TOKEN) : TOKEN;
 	return self.level >= needed ? 0 : (needed - self.level + self.qps - 1) / self.qps;
+}
+
+bool sender_has_logged(const struct rest_reply *reply)
+{
+	return reply->lacks;
 }
 
 static void on_reply(void *arg, const struct rest_reply *reply)
 {
 	struct sending *s = arg;
+	if (rest_is_first_denial(reply))
+		log_warn("the API server forbids a request (HTTP 403): RBAC must allow %s", reply->lacks);
 	sender_cancel(s);
 	s->on_reply(s->arg, reply);
 }
@@ -53,6 +84,7 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 static void give_turn(struct sending *s)
 {
 	sender_cancel(s);
+	self.served_last = s->line;
 	struct outgoing out = { 0 };
 	s->compose(s->arg, &out);
 	if (!out.path)
@@ -73,8 +105,7 @@ static void give_turn(struct sending *s)
 static void dispatch(void *arg)
 {
 	while (self.in_flight < IN_FLIGHT_MAX) {
-		struct sending *s =
-			TAILQ_FIRST(TAILQ_EMPTY(&self.foreground) ? &self.background : &self.foreground);
+		struct sending *s = whose_turn();
 		if (!s)
 			return;
 		int64_t wait_ms = ms_until_token(s);
@@ -130,10 +161,16 @@ void sender_cancel(struct sending *s)
 	s->state = SENDING_IDLE;
 }
 
+void sender_bar_writes_from(int64_t when_ms)
+{
+	self.barred_from_ms = when_ms;
+	loop_timer_in(&self.dispatch, 0, dispatch, NULL);
+}
+
 bool sender_has_work(int64_t until_ms)
 {
 	for (const struct sending *s = TAILQ_FIRST(&self.delayed); s; s = TAILQ_NEXT(s, link))
-		if (s->delay.due_ms < until_ms)
+		if (s->delay.due_ms < until_ms && is_open(s->line))
 			return true;
-	return self.in_flight || !TAILQ_EMPTY(&self.foreground) || !TAILQ_EMPTY(&self.background);
+	return self.in_flight || whose_turn();
 }

@@ -3,7 +3,8 @@
  *
  * A token bucket limits the rate of requests, and at most 32 are in flight. A
  * request is composed only when its turn comes, so it carries the newest facts.
- * Background work goes last and leaves half of the bucket to the rest.
+ * The lines take turns, so that a crowd in one holds up no other; but Events go
+ * last, and leave half of the bucket to the rest.
  */
 #pragma once
 
@@ -20,9 +21,12 @@ struct outgoing {
 	json *body;
 };
 
+/* Only LINE_READS is served while writes are barred. */
+enum sender_line { LINE_OBJECTS, LINE_WRITES, LINE_READS, LINE_EVENTS, LINE_COUNT };
+
 /* One source of requests, which go one at a time. Zero it, and set the first four. */
 struct sending {
-	bool background;
+	enum sender_line line;
 	/* Its turn has come. It must not call the sender. Leaving the path NULL sends nothing. */
 	void (*compose)(void *arg, struct outgoing *out);
 	void (*on_reply)(void *arg, const struct rest_reply *reply);
@@ -43,5 +47,11 @@ void sender_ask(struct sending *s, int64_t delay_ms);
 /* Make it idle. A request in flight is abandoned, and may still land. */
 void sender_cancel(struct sending *s);
 
-/* Whether anything is in flight, queued, or delayed until before until_ms. */
+/* Start no write from this time on clock_ms(); at first there is none. Writes keep their place in line. */
+void sender_bar_writes_from(int64_t when_ms);
+
+/* Whether this is a 403 of a manager's, of which the sender logs the first for each right. */
+bool sender_has_logged(const struct rest_reply *reply);
+
+/* Whether anything is in flight, or may go before until_ms. */
 bool sender_has_work(int64_t until_ms);

@@ -11,14 +11,19 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "patcher/caller.h"
 #include "patcher/copies.h"
+#include "patcher/events.h"
+#include "patcher/kinds.h"
 #include "patcher/ledger.h"
 #include "patcher/sender.h"
 #include "podvisor/clock.h"
+#include "proto/settings.h"
 
 #define REFUSED_FIRST_MS SECONDS(1)
 #define REFUSED_CAP_MS SECONDS(60)
 #define INVALID_TRIES 3 /* after which a status no longer holds the deletion back */
+#define REFUSED_TRIES 3 /* after which a manager's worker waits for it no longer */
 #define REPAIR_FIRST_MS 100
 #define REPAIR_CAP_MS SECONDS(10)
 #define REPAIR_CALM_MS SECONDS(30)
@@ -27,10 +32,14 @@
 
 struct target {
 	char *uid, *path;
+	char *controller;    /* NULL on a node */
+	struct target *twin; /* the next controller's, for the same object */
+	bool in_place;       /* the kind has no status subresource */
 	struct copies *copies;
 	int64_t known_since_ms;
 
 	struct peer *peer; /* who spoke of it last, while connected */
+	LIST_ENTRY(target) of_peer;
 	int64_t serial;
 	bool status_unanswered, delete_unanswered;
 
@@ -43,23 +52,53 @@ struct target {
 		sent_ms; /* of the oldest change that no patch has carried, and that one has; or 0 */
 
 	struct sending sending;
-	bool sent_delete;
+	enum { ASKED_PATCH, ASKED_READ, ASKED_DELETE } asked;
+	bool in_doubt; /* its status was not found, which may be the object's end or the subresource's */
 	bool server_is_busy; /* the present delay is the server's due, whatever we have to say */
 	struct backoff failures, refusals, repairs;
-	unsigned invalid_count;
+	unsigned invalid_count, refused_count;
+	char *refusal; /* why the newest status is given up on, for now */
 	int64_t repaired_ms, next_complaint_ms;
 	struct loop_timer feed_lag, expiry;
 };
 
-static struct map targets; /* by UID */
+static struct map targets; /* the first of each object's, by UID */
 static struct histogram patches;
 static int64_t patch_failures;
+
+/* Visit an object's targets as `t`, from the first. The body may free that one. */
+#define each_twin(first, t) for (struct target *t = (first), *next_; t && (next_ = t->twin, true); t = next_)
+
+static void set_peer(struct target *t, struct peer *peer)
+{
+	if (t->peer == peer)
+		return;
+	t->status_unanswered = t->delete_unanswered = false;
+	if (t->peer)
+		LIST_REMOVE(t, of_peer);
+	t->peer = peer;
+	if (peer)
+		LIST_INSERT_HEAD(&((struct caller *)peer_data(peer))->targets, t, of_peer);
+}
+
+static void unlink_target(const struct target *t)
+{
+	struct target *first = map_get(&targets, t->uid), **link = &first;
+	while (*link != t)
+		link = &(*link)->twin;
+	*link = t->twin;
+	if (first)
+		map_put(&targets, t->uid, first);
+	else
+		map_take(&targets, t->uid);
+}
 
 static void target_free(void *arg)
 {
 	struct target *t = arg;
 	log_debug("done with %s (%s)", t->path, t->uid);
-	map_take(&targets, t->uid);
+	unlink_target(t);
+	set_peer(t, NULL);
 	sender_cancel(&t->sending);
 	loop_timer_stop(&t->feed_lag);
 	loop_timer_stop(&t->expiry);
@@ -67,6 +106,8 @@ static void target_free(void *arg)
 	ledger_free(&t->ledger);
 	free(t->uid);
 	free(t->path);
+	free(t->controller);
+	free(t->refusal);
 	free(t);
 }
 
@@ -85,9 +126,14 @@ static bool needs_request(const struct target *t)
 
 static void answer(struct target *t)
 {
-	if (t->status_unanswered && (t->gone || !t->ledger.owed)) {
+	bool is_over = t->gone || !t->ledger.owed;
+	if (t->status_unanswered && (is_over || t->refusal)) {
 		auto_json json *body = json_new_object();
 		json_put_int(body, "serial", t->serial);
+		if (!is_over) {
+			json_put_bool(body, "refused", true);
+			json_put_str(body, "error", t->refusal);
+		}
 		ipc_send(t->peer, MSG_STATUS_DONE, t->uid, body);
 		t->status_unanswered = false;
 	}
@@ -178,40 +224,52 @@ static void on_feed_lag(void *arg)
 	settle(t);
 }
 
-static void on_copy_changed(const char *uid)
+static void on_copy_changed(const struct copies *copies, const char *uid)
 {
-	struct target *t = map_get(&targets, uid);
-	if (!t)
-		return;
-	t->gone = false; /* an object may leave a selector and come back */
-	t->copy_is_news = true;
-	compare_with_copy(t);
-	settle(t);
+	each_twin(map_get(&targets, uid), t)
+	{
+		if (t->copies != copies)
+			continue;
+		t->gone = false; /* an object may leave a selector and come back */
+		t->ledger.outdated = false;
+		t->copy_is_news = true;
+		compare_with_copy(t);
+		settle(t);
+	}
 }
 
-static void on_copy_gone(const char *uid)
+static void on_copy_gone(const struct copies *copies, const char *uid)
 {
-	struct target *t = map_get(&targets, uid);
-	if (!t)
-		return;
-	t->gone = true;
-	settle(t);
+	each_twin(map_get(&targets, uid), t)
+	{
+		if (t->copies != copies)
+			continue;
+		t->gone = true;
+		settle(t);
+	}
 }
 
 static void on_copies_synced(void)
 {
-	map_each(&targets, struct target, t)
-		settle(t);
+	map_each(&targets, struct target, first)
+		each_twin(first, t) settle(t);
 }
 
 /* Requests. */
+
+static json *next_patch(struct target *t)
+{
+	t->ledger.manner = kinds_manner(t->path);
+	auto_json json *copy = t->ledger.manner == MANNER_NODE ? NULL : copies_parse(t->copies, t->uid);
+	return t->in_doubt ? NULL : ledger_patch(&t->ledger, t->uid, copy);
+}
 
 static void compose(void *arg, struct outgoing *out)
 {
 	struct target *t = arg;
 	t->server_is_busy = false;
-	t->sent_delete = needs_delete(t);
-	if (t->sent_delete) {
+	if (needs_delete(t)) {
+		t->asked = ASKED_DELETE;
 		*out = (struct outgoing){ "DELETE", NULL, xstrdup(t->path), json_new_object() };
 		json_put_int(out->body, "gracePeriodSeconds", 0);
 		json_put_str(json_put_object(out->body, "preconditions"), "uid", t->uid);
@@ -220,16 +278,36 @@ static void compose(void *arg, struct outgoing *out)
 	loop_timer_stop(&t->feed_lag);
 	t->sent_ms = t->sent_ms ? t->sent_ms : t->unsent_ms;
 	t->unsent_ms = 0;
-	*out = (struct outgoing){ "PATCH", PATCH_STRATEGIC, xasprintf("%s/status", t->path),
-				  ledger_patch(&t->ledger, t->uid) };
+	json *patch = next_patch(t);
+	t->asked = patch ? ASKED_PATCH : ASKED_READ;
+	if (patch)
+		*out = (struct outgoing){ "PATCH",
+					  t->ledger.manner == MANNER_CUSTOM ? PATCH_MERGE : PATCH_STRATEGIC,
+					  xasprintf("%s%s", t->path, t->in_place ? "" : "/status"), patch };
+	else
+		*out = (struct outgoing){ .method = "GET", .path = xstrdup(t->path) };
+}
+
+/* Otherwise the answer is some proxy's. For a kind that is no longer defined there is no Status. */
+static bool is_not_found(const struct rest_reply *reply)
+{
+	return reply->code == 404 && (reply->status || reply->from_server);
+}
+
+/* A custom resource's definition may lose its status subresource, and the server's 404 is the same. */
+static bool raises_doubt(const struct target *t, const struct rest_reply *reply)
+{
+	return is_not_found(reply) && t->asked == ASKED_PATCH && t->ledger.manner == MANNER_CUSTOM &&
+	       !t->in_place && !copies_lack(t->copies, t->uid);
 }
 
 static bool means_gone(const struct target *t, const struct rest_reply *reply)
 {
-	/* Without a Status, the answer is some proxy's and says nothing about the object. */
-	if (reply->status && (reply->code == 404 || (reply->code == 409 && t->sent_delete)))
+	if (is_not_found(reply) || (reply->status && reply->code == 409 && t->asked == ASKED_DELETE))
 		return true;
 	if (reply->code == 422 && rest_status_has_cause(reply->status, "field", "metadata.uid"))
+		return true;
+	if (t->in_doubt && reply->code == 403) /* the likelier reading stands */
 		return true;
 	/* A node is forbidden to touch a namesake that runs elsewhere, and is not told why. */
 	int64_t patience_ms = reply->code == 403 ? FEED_SKEW_MS : FEED_LAG_MS;
@@ -237,32 +315,38 @@ static bool means_gone(const struct target *t, const struct rest_reply *reply)
 	       clock_ms() - t->known_since_ms >= patience_ms;
 }
 
-static void on_success(struct target *t, const struct rest_reply *reply)
+/* Failures go on counting, so that a writer who always comes between slows us down. */
+static void on_conflict(struct target *t, const struct rest_reply *reply)
 {
-	t->failures = t->refusals = (struct backoff){ 0 };
-	if (t->sent_delete) {
-		t->deletion = DELETION_DONE;
-		/* An invalid status is no better now, and matters only if finalizers keep the object. */
-		if (t->invalid_count)
-			sender_ask(&t->sending, REFUSED_CAP_MS);
-		return;
-	}
-	struct err e;
-	auto_json json *object = json_parse(reply->body, reply->len, &e);
-	ledger_confirm(&t->ledger, object);
-	histogram_add(&patches, clock_ms() - TAKE_LEAVING(t->sent_ms, 0));
-	t->invalid_count = 0;
+	t->ledger.outdated = !t->copy_is_news;
+	sender_ask(&t->sending, rest_retry_ms(&t->failures, reply));
+}
+
+/* A manager's worker is not kept waiting, and whoever looks at the object learns why. */
+static void give_up_for_now(struct target *t, const struct rest_reply *reply)
+{
+	if (t->refused_count == REFUSED_TRIES && !sender_has_logged(reply))
+		log_warn("the API server refuses the status of %s: %s", t->path, reply->error);
+	auto_json json *copy = copies_parse(t->copies, t->uid);
+	auto_free char *text = xasprintf("The API server refuses the status: %s", reply->error);
+	if (copy && !text_equal(t->refusal, reply->error))
+		events_warn(copy, t->controller, "StatusRefused", text);
+	str_set(&t->refusal, reply->error);
 }
 
 static void on_refusal(struct target *t, const struct rest_reply *reply)
 {
-	if (log_is_due(&t->next_complaint_ms))
-		log_warn("the API server refuses the %s of %s: %s", t->sent_delete ? "deletion" : "status",
+	bool of_deletion = t->asked == ASKED_DELETE;
+	if ((!settings.manager || of_deletion) && !sender_has_logged(reply) &&
+	    log_is_due(&t->next_complaint_ms))
+		log_warn("the API server refuses the %s of %s: %s", of_deletion ? "deletion" : "status",
 			 t->path, reply->error);
-	if (!t->sent_delete) {
+	if (!of_deletion) {
 		if (!t->ledger.sent_newest)
 			return;
 		t->invalid_count += reply->code == 400 || reply->code == 413 || reply->code == 422;
+		if (settings.manager && ++t->refused_count >= REFUSED_TRIES)
+			give_up_for_now(t, reply);
 		if (needs_delete(t))
 			return;
 	}
@@ -279,20 +363,75 @@ static void on_failure(struct target *t, const struct rest_reply *reply)
 	sender_ask(&t->sending, rest_retry_ms(&t->failures, reply));
 }
 
+static void on_error(struct target *t, const struct rest_reply *reply)
+{
+	bool of_patch = t->asked == ASKED_PATCH;
+	if (raises_doubt(t, reply)) {
+		t->in_doubt = true;
+	} else if (t->gone || means_gone(t, reply)) {
+		t->gone = true;
+		t->in_doubt = false;
+	} else if (of_patch && reply->code == 415 && t->ledger.manner == MANNER_BUILT_IN) {
+		kinds_note_custom(t->path);
+	} else if (of_patch && reply->code == 409 && t->ledger.manner != MANNER_NODE) {
+		on_conflict(t, reply);
+	} else {
+		patch_failures += t->asked != ASKED_DELETE;
+		(rest_is_refusal(reply) ? on_refusal : on_failure)(t, reply);
+	}
+}
+
+static void on_read(struct target *t, const struct rest_reply *reply)
+{
+	auto_json json *object = copies_read(reply->body, reply->len);
+	if (!json_str(object, "metadata.resourceVersion")) {
+		on_refusal(t,
+			   &(struct rest_reply){ .code = reply->code, .error = "the object is unreadable" });
+		return;
+	}
+	t->gone |= !json_str_is(object, "metadata.uid", t->uid);
+	t->in_place |= TAKE_LEAVING(t->in_doubt, false) && !t->gone;
+	ledger_read(&t->ledger, object);
+}
+
+static void on_patched(struct target *t, const struct rest_reply *reply)
+{
+	static int64_t next_for_all_ms;
+	auto_json json *object = copies_read(reply->body, reply->len);
+	ledger_confirm(&t->ledger, object);
+	if (t->ledger.accepted && t->ledger.manner == MANNER_CUSTOM && log_is_due(&next_for_all_ms))
+		log_warn("the API server keeps only part of the status of %s: see its definition's schema",
+			 t->path);
+	histogram_add(&patches, clock_ms() - TAKE_LEAVING(t->sent_ms, 0));
+	t->failures = t->refusals = (struct backoff){ 0 };
+	t->invalid_count = t->refused_count = 0;
+	str_set(&t->refusal, NULL);
+}
+
+static void on_deleted(struct target *t)
+{
+	t->failures = t->refusals = (struct backoff){ 0 };
+	t->deletion = DELETION_DONE;
+	/* An invalid status is no better now, and matters only if finalizers keep the object. */
+	if (t->invalid_count)
+		sender_ask(&t->sending, REFUSED_CAP_MS);
+}
+
 static void on_reply(void *arg, const struct rest_reply *reply)
 {
+	static const char *const methods[] = {
+		[ASKED_PATCH] = "PATCH", [ASKED_READ] = "GET", [ASKED_DELETE] = "DELETE"
+	};
 	struct target *t = arg;
-	log_debug("%s %s: %s", t->sent_delete ? "DELETE" : "PATCH", t->path,
-		  reply->error ? reply->error : "done");
-	patch_failures += reply->error && !t->sent_delete && !t->gone && !means_gone(t, reply);
-	if (!reply->error)
-		on_success(t, reply);
-	else if (t->gone || means_gone(t, reply))
-		t->gone = true;
-	else if (rest_is_refusal(reply))
-		on_refusal(t, reply);
+	log_debug("%s %s: %s", methods[t->asked], t->path, reply->error ? reply->error : "done");
+	if (reply->error)
+		on_error(t, reply);
+	else if (t->asked == ASKED_PATCH)
+		on_patched(t, reply);
+	else if (t->asked == ASKED_READ)
+		on_read(t, reply);
 	else
-		on_failure(t, reply);
+		on_deleted(t);
 	if (t->copy_is_news)
 		compare_with_copy(t);
 	settle(t);
@@ -300,16 +439,22 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 
 /* Messages. */
 
-static struct target *target_open(const char *uid, const char *path, const char *query)
+static struct target *target_open(const char *uid, const char *controller, const char *path,
+				  const char *query)
 {
 	static const struct copies_handlers on_copies = { on_copy_changed, on_copy_gone, on_copies_synced };
 	struct target *t = map_get(&targets, uid);
+	while (t && !text_equal(t->controller, controller))
+		t = t->twin;
 	if (!t) {
 		t = xcalloc(1, sizeof(*t));
 		*t = (struct target){ .uid = xstrdup(uid),
 				      .path = xstrdup(path),
+				      .twin = map_get(&targets, uid),
 				      .known_since_ms = clock_ms(),
+				      .ledger.manner = kinds_manner(path),
 				      .sending = { .compose = compose, .on_reply = on_reply, .arg = t } };
+		str_set(&t->controller, controller);
 		map_put(&targets, uid, t);
 	}
 	if (!t->copies && query)
@@ -319,11 +464,13 @@ static struct target *target_open(const char *uid, const char *path, const char 
 
 static void want_status(struct target *t, json *status)
 {
-	if (!ledger_state(&t->ledger, status))
+	/* A built-in kind that has a status has the subresource too. */
+	if ((t->in_place && kinds_is_surely_built_in(t->path)) || !ledger_state(&t->ledger, status))
 		return;
 	t->unsent_ms = t->unsent_ms ? t->unsent_ms : clock_ms();
 	t->refusals = (struct backoff){ 0 };
 	t->invalid_count = 0;
+	str_set(&t->refusal, NULL);
 	hurry(t);
 	compare_with_copy(t);
 }
@@ -339,19 +486,12 @@ static void want_deletion(struct target *t)
 
 void targets_keep(const char *uid, const char *path, const char *query, json *status, bool then_delete)
 {
-	struct target *t = target_open(uid, path, query);
+	struct target *t = target_open(uid, NULL, path, query);
 	if (status)
 		want_status(t, status);
 	if (then_delete)
 		want_deletion(t);
 	settle(t);
-}
-
-static void set_peer(struct target *t, struct peer *peer)
-{
-	if (t->peer != peer)
-		t->status_unanswered = t->delete_unanswered = false;
-	t->peer = peer;
 }
 
 static bool is_well_formed(const struct msg *m, json *body)
@@ -374,7 +514,8 @@ static struct target *target_of(struct peer *peer, const struct msg *m, json *bo
 			 role_name(m->from));
 		return NULL;
 	}
-	struct target *t = target_open(m->key, json_str(body, "path"), json_str(body, "query"));
+	struct target *t = target_open(m->key, json_str(body, "controller"), json_str(body, "path"),
+				       json_str(body, "query"));
 	set_peer(t, peer);
 	return t;
 }
@@ -387,6 +528,7 @@ void targets_on_status(struct peer *peer, const struct msg *m)
 		return;
 	t->serial = json_int(body, "serial", 0);
 	t->status_unanswered = true;
+	t->in_place = json_flag(body, "inPlace", false);
 	want_status(t, json_key(body, "status"));
 	settle(t);
 }
@@ -402,11 +544,16 @@ void targets_on_delete(struct peer *peer, const struct msg *m)
 	settle(t);
 }
 
+void targets_forget_all(void)
+{
+	map_each(&targets, struct target, first)
+		each_twin(first, t) target_free(t);
+}
+
 void targets_on_down(const struct peer *peer)
 {
-	map_each(&targets, struct target, t) {
-		if (t->peer != peer)
-			continue;
+	const struct caller *caller = peer_data(peer);
+	for (struct target *t; (t = LIST_FIRST(&caller->targets));) {
 		set_peer(t, NULL);
 		settle(t);
 	}
@@ -415,11 +562,13 @@ void targets_on_down(const struct peer *peer)
 void targets_describe(json *out, json *metrics)
 {
 	int64_t backlog = 0, oldest_ms = 0;
-	map_each(&targets, const struct target, t) {
-		backlog += t->waiting_since_ms != 0;
-		if (t->waiting_since_ms && (!oldest_ms || t->waiting_since_ms < oldest_ms))
-			oldest_ms = t->waiting_since_ms;
-	}
+	map_each(&targets, struct target, first)
+		each_twin(first, t)
+		{
+			backlog += t->waiting_since_ms != 0;
+			if (t->waiting_since_ms && (!oldest_ms || t->waiting_since_ms < oldest_ms))
+				oldest_ms = t->waiting_since_ms;
+		}
 	json_put_int(out, "backlog", backlog);
 	json_put_age(out, "oldestSeconds", oldest_ms);
 	json_put_int(metrics, "patchBacklog", backlog);

@@ -4,6 +4,10 @@
  * Each has at most one request in flight, which carries the newest status or,
  * once that has landed, the deletion. Its status is kept as stated, even after
  * the worker has exited, until the object is gone.
+ *
+ * Under a manager each controller has a target of its own for an object. A status
+ * that is refused three times is answered with {refused: true, error}, reported
+ * in an Event, and still retried.
  */
 #pragma once
 
@@ -15,6 +19,9 @@ void targets_on_delete(struct peer *peer, const struct msg *m);
 
 /* The same from within the patcher, and unanswered. status may be NULL. */
 void targets_keep(const char *uid, const char *path, const char *query, json *status, bool then_delete);
+
+/* Write nothing more of what has been stated: someone else has been in charge. */
+void targets_forget_all(void);
 
 /* Nothing more is said to this peer. What it stated still holds. */
 void targets_on_down(const struct peer *peer);

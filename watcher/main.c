@@ -38,6 +38,8 @@ int main(int argc, char **argv)
 
 	static const struct role_hooks hooks = { .pinged = subscriptions_describe };
 	role_start(argv, "watcher", ROLE_WATCHER, "watcher", &hooks);
+	if (settings.manager)
+		rest_name_rights();
 	struct err e;
 	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
 	    ipc_listen(&subscriptions_handlers, &e) < 0)

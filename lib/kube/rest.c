@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "kube/rest_multi.h"
 #include "kube/rest_server.h"
+#include "kube/rest_subject.h"
 #include "podvisor/clock.h"
 
 #define LINK_CALLS_MAX 90 /* kube-apiserver allows 100 streams on a connection */
@@ -47,7 +48,8 @@ struct rest_call {
 	struct loop_timer deadline, delivery;
 
 	int code;
-	bool may_be_quiet;
+	char *right; /* that it needs */
+	bool may_be_quiet, from_server;
 	int64_t retry_after_ms;
 	struct buf body;
 	char detail[CURL_ERROR_SIZE];
@@ -61,7 +63,7 @@ static struct {
 	struct rest_server server;
 	int64_t silence_ms;
 	struct link first_link;
-	bool multiplexes;
+	bool multiplexes, names_rights;
 	char *trouble;
 	bool has_answered, outage_logged;
 	int64_t next_complaint_ms;
@@ -99,6 +101,7 @@ static void call_free(struct rest_call *call)
 	loop_timer_stop(&call->delivery);
 	buf_free(&call->body);
 	free(call->failure);
+	free(call->right);
 #ifdef PODVISOR_CRASH_POINTS
 	free(call->method);
 	free(call->sent);
@@ -129,17 +132,28 @@ static json *parse_status(const struct buf *body)
 	return json_str_is(status, "kind", "Status") ? TAKE(status) : NULL;
 }
 
+static char *explain(const struct rest_reply *reply)
+{
+	const char *message = json_str_or(reply->status, "message", NULL);
+	auto_free char *code = reply->lacks
+				       ? xasprintf("HTTP %d; RBAC must allow %s", reply->code, reply->lacks)
+				       : xasprintf("HTTP %d", reply->code);
+	return message ? xasprintf("%.900s (%s)", message, code) : TAKE(code);
+}
+
 static void reply_and_free(struct rest_call *call)
 {
-	struct rest_reply reply = { .code = call->code, .body = "", .retry_after_ms = call->retry_after_ms };
+	struct rest_reply reply = { .code = call->code,
+				    .from_server = call->from_server,
+				    .body = "",
+				    .retry_after_ms = call->retry_after_ms };
 	auto_json json *status = NULL;
 	auto_free char *error = NULL;
 	if (call->code && !is_success(call->code)) {
 		/* A body that is no Status comes from some proxy, and may echo our headers. */
 		reply.status = status = parse_status(&call->body);
-		const char *message = json_str_or(status, "message", NULL);
-		reply.error = error = message ? xasprintf("%.900s (HTTP %d)", message, call->code)
-					      : xasprintf("HTTP %d", call->code);
+		reply.lacks = call->code == 403 && !rest_status_is_of_admission(status) ? call->right : NULL;
+		reply.error = error = explain(&reply);
 	} else if (call->failure) {
 		reply.error = call->failure;
 	} else {
@@ -269,6 +283,8 @@ static void note_answer(struct rest_call *call)
 	if (code < 200)
 		return;
 	call->code = (int)code;
+	struct curl_header *header = NULL;
+	call->from_server = !curl_easy_header(call->transfer, "Audit-Id", 0, CURLH_HEADER, -1, &header);
 	call->retry_after_ms = SECONDS(MIN(MAX(retry_after_s, 0), REST_RETRY_AFTER_MAX_S));
 	self.multiplexes = version == CURL_HTTP_VERSION_2_0;
 	call->may_be_quiet = self.multiplexes && call->on_data && call->end_ms != INT64_MAX;
@@ -339,6 +355,8 @@ static const char *launch(struct rest_call *call, const struct rest_request *req
 {
 	if (!rest_path_is_valid(request->path))
 		return "not a valid API path";
+	if (self.names_rights)
+		call->right = rest_subject_right(request->method, request->path, request->content_type);
 #ifdef PODVISOR_CRASH_POINTS
 	str_set(&call->method, request->method);
 	str_set(&call->sent, request->body);
@@ -394,6 +412,11 @@ int rest_init(const char *kubeconfig_path, int64_t silence_ms, struct err *e)
 		return err_msg(e, -EIO, "start libcurl: %s", curl_easy_strerror(code));
 	self.silence_ms = MAX(silence_ms, SILENCE_MIN_MS);
 	return rest_server_load(&self.server, kubeconfig_path, e);
+}
+
+void rest_name_rights(void)
+{
+	self.names_rights = true;
 }
 
 int64_t rest_quiet_limit_ms(void)

@@ -27,7 +27,10 @@ struct rest_reply {
 	int code;          /* the HTTP status, or 0 without an answer */
 	const char *error; /* NULL if the code is 2xx and the whole body came */
 	json *status;      /* the Status object that explains an error, or NULL */
-	const char *body;  /* empty for an error or a stream */
+	const char
+		*lacks; /* see rest_name_rights(): the verb and resource, as `error` has them too; or NULL */
+	bool from_server; /* the API server surely gave this answer, and no proxy */
+	const char *body; /* empty for an error or a stream */
 	size_t len;
 	int64_t retry_after_ms; /* 0 unless the server said */
 };
@@ -47,6 +50,9 @@ struct rest_request {
 
 /* Load the kubeconfig, once, before the rest. The silence limit is raised to 1.5 s if it is less. */
 int rest_init(const char *kubeconfig_path, int64_t silence_ms, struct err *e);
+
+/* From now on a 403 says which right RBAC lacks. That is no help to a node, whose rights come otherwise. */
+void rest_name_rights(void);
 
 /* *slot holds the call until just before on_reply, and NULL from then on. A call in it is cancelled. */
 void rest_start(struct rest_call **slot, const struct rest_request *request);
@@ -71,6 +77,12 @@ bool rest_status_has_cause(json *status, const char *key, const char *value);
 
 /* Whether the server refused this very request, so that sending it again soon will not help. */
 bool rest_is_refusal(const struct rest_reply *reply);
+
+/* Whether the reply lacks a right, and is the first in this process to lack that one. */
+bool rest_is_first_denial(const struct rest_reply *reply);
+
+/* Whether a 403 with this Status, or NULL, comes from admission, so that no right would help. */
+bool rest_status_is_of_admission(json *status);
 
 /* Count a failure and return the wait: 25 ms, doubling to 7 s, plus up to 40 %; Retry-After if longer. */
 int64_t rest_retry_ms(struct backoff *backoff, const struct rest_reply *reply);

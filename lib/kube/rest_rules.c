@@ -1,10 +1,13 @@
 /* The part of rest.h that needs no connection: judging paths and replies. */
 #include "kube/rest.h"
 
+#include <string.h>
 #include <sys/param.h>
 
+#include "base/map.h"
 #include "podvisor/clock.h"
 
+#define DENIALS_MAX 256
 #define RETRY_FIRST_MS 25
 #define RETRY_CAP_MS SECONDS(7)
 
@@ -34,6 +37,27 @@ bool rest_is_refusal(const struct rest_reply *reply)
 	default:
 		return reply->code >= 400 && reply->code <= 499;
 	}
+}
+
+bool rest_is_first_denial(const struct rest_reply *reply)
+{
+	static struct map seen; /* a set */
+	if (!reply->lacks || map_get(&seen, reply->lacks))
+		return false;
+	if (map_count(&seen) == DENIALS_MAX)
+		map_clear(&seen, NULL);
+	map_put(&seen, reply->lacks, &seen);
+	return true;
+}
+
+bool rest_status_is_of_admission(json *status)
+{
+	static const char *const signs[] = { "admission webhook", "ValidatingAdmissionPolicy",
+					     "exceeded quota", "failed quota", "violates PodSecurity" };
+	for (size_t i = 0; i < COUNT(signs); i++)
+		if (strstr(json_str_or(status, "message", ""), signs[i]))
+			return true;
+	return rest_status_has_cause(status, "reason", "NamespaceTerminating");
 }
 
 int64_t rest_retry_ms(struct backoff *backoff, const struct rest_reply *reply)

@@ -104,8 +104,9 @@ TEST(a_status_is_held_exactly_when_its_patch_changes_nothing)
 		auto_json json *stated = random_status(true);
 		auto_json json *before = random_status(false);
 		auto_json json *after = patched(before, stated);
-		assert_int_equal(patch_is_held(stated, before), json_object_equal(before, after));
-		assert_true(patch_is_held(stated, after));
+		assert_int_equal(patch_is_held(MANNER_NODE, stated, before),
+				 json_object_equal(before, after));
+		assert_true(patch_is_held(MANNER_NODE, stated, after));
 	}
 }
 
@@ -129,7 +130,7 @@ static bool is_held(const char *stated_text, const char *held_text)
 {
 	auto_json json *stated = parse(stated_text);
 	auto_json json *held = parse(held_text);
-	return patch_is_held(stated, held);
+	return patch_is_held(MANNER_NODE, stated, held);
 }
 
 TEST(the_way_go_prints_is_no_difference)
@@ -164,7 +165,7 @@ static json *write_to(json *history, json *stated)
 static void write_stated(struct ledger *l, json *history, json *stated)
 {
 	ledger_state(l, stated);
-	json_object_put(ledger_patch(l, "uid"));
+	json_object_put(ledger_patch(l, "uid", NULL));
 	ledger_confirm(l, write_to(history, stated));
 }
 
@@ -203,7 +204,7 @@ TEST(no_copy_is_trusted_after_a_patch_without_an_answer)
 	ledger_compare(&l, copy);
 	assert_false(l.owed);
 	ledger_state(&l, second);
-	json_object_put(ledger_patch(&l, "uid"));
+	json_object_put(ledger_patch(&l, "uid", NULL));
 	ledger_state(&l, first);
 	ledger_compare(&l, copy);
 	assert_true(l.owed);
