@@ -15,8 +15,7 @@ static struct {
 	struct request request;
 	bool is_looking;   /* the request is a GET */
 	bool must_look;    /* the manifest is no guide */
-	char *settled_for; /* the manifest's version when the server last had it as wanted, or had no object
-			    */
+	char *settled_for; /* the manifest's version when the server last needed nothing of us */
 	struct backoff backoff;
 	int64_t retry_at_ms;
 } self;
@@ -26,8 +25,7 @@ static void add_operation(json *patch, const char *operation, const char *path, 
 	json *one = json_push(patch, json_new_object());
 	json_put_str(one, "op", operation);
 	json_put_str(one, "path", path);
-	if (!text_equal(operation, "remove"))
-		json_put(one, "value", value);
+	json_put(one, "value", value);
 }
 
 json *finalizer_patch(json *object, const char *name, bool wanted)

@@ -185,6 +185,31 @@ TEST(deletion_interrupts_whatever_came_before)
 	}
 }
 
+TEST(a_successor_registers_and_goes_on_where_its_predecessor_was)
+{
+	reset();
+	machine.state = SECOND;
+	machine.resumes = true;
+	assert_string_equal(run(false, 0), "register [Second] step ");
+
+	reset();
+	machine.state = THIRD;
+	machine.resumes = machine.deleting = true;
+	assert_string_equal(run(true, 0), "[Third] step ");
+}
+
+TEST(a_second_run_forgets_a_failure_and_does_not_register_again)
+{
+	reset();
+	script.step[FIRST] = -EIO;
+	assert_string_equal(run(false, 0), "register [First] step failed(no) ");
+	machine_rewind(&machine);
+	script.step[FIRST] = OP_SLEEP;
+	assert_string_equal(run(false, 0), "[First] step ");
+	assert_false(machine.failed);
+	assert_true(machine.sleeps);
+}
+
 TEST(tables_are_checked)
 {
 	struct err e;
@@ -214,6 +239,8 @@ int main(void)
 		cmocka_unit_test(a_failed_deregistration_lets_the_object_go_and_is_retried),
 		cmocka_unit_test(a_cycle_that_never_waits_yields_to_the_loop),
 		cmocka_unit_test(deletion_interrupts_whatever_came_before),
+		cmocka_unit_test(a_successor_registers_and_goes_on_where_its_predecessor_was),
+		cmocka_unit_test(a_second_run_forgets_a_failure_and_does_not_register_again),
 		cmocka_unit_test(tables_are_checked),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
