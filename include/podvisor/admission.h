@@ -3,6 +3,10 @@
  *
  * The hook runs in a process of its own for each request, so it may block, and if it crashes or hangs
  * only that request fails. Of operator.h it may use op_config() alone.
+ *
+ * It is called to change the object, and again to judge what all webhooks have made of it. So it must have
+ * no effect elsewhere, and leave alone an object that it has changed before. It does not see an UPDATE of
+ * nothing but the status or the operator's finalizer. docs/admission.md is the manual.
  */
 #pragma once
 
@@ -16,9 +20,14 @@ struct op_review {
 	json *warnings;        /* an array, for texts that the client shows */
 };
 
+/* Set the fields by name: later releases add more. */
 struct op_webhook {
-	/* 0 allows the object as the hook has left it. -errno denies it, with the text in e. */
+	/*
+	 * 0 allows the object as the hook has left it. -errno denies it, with the text in e: as Invalid
+	 * for -EINVAL and -ERANGE, else as Forbidden.
+	 */
 	int (*admit)(struct op_review *review, struct err *e);
 	/* The name of the kubernetes.io/tls Secret, in the manager's namespace, that has the certificate. */
 	const char *secret;
+	bool judges_deletes; /* else the hook never sees a DELETE */
 };

@@ -144,9 +144,24 @@ void text_printable(struct buf *out, const char *text)
 	}
 }
 
+static const char alphabet[] = ALPHANUMERIC "+/";
+
+void text_base64_encode(struct buf *out, const void *data, size_t len)
+{
+	const unsigned char *bytes = data;
+	for (size_t at = 0; at < len; at += 3) {
+		uint32_t bits = 0;
+		for (size_t i = 0; i < 3; i++)
+			bits = bits << 8 | (at + i < len ? bytes[at + i] : 0);
+		char group[4];
+		for (size_t i = 0; i < 4; i++)
+			group[i] = at + i <= len ? alphabet[bits >> (18 - 6 * i) & 63] : '=';
+		buf_add(out, group, sizeof(group));
+	}
+}
+
 int text_base64_decode(struct buf *out, const char *text)
 {
-	static const char alphabet[] = ALPHANUMERIC "+/";
 	uint32_t bits = 0;
 	int held = 0;
 	for (; *text && *text != '='; text++) {

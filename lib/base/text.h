@@ -46,6 +46,9 @@ void text_utf8_clean(struct buf *out, const char *data, size_t len);
 /* Append text for one line of a terminal: control characters and stray bytes become \xNN. */
 void text_printable(struct buf *out, const char *text);
 
+/* Append bytes in base64, padded and on one line. */
+void text_base64_encode(struct buf *out, const void *data, size_t len);
+
 /* Append the decoding of padded or unpadded base64; white space is skipped. Returns 0 or -EINVAL. */
 int text_base64_decode(struct buf *out, const char *text);
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "operator/admission.h"
 #include "operator/home.h"
 #include "operator/job.h"
 #include "operator/link.h"
@@ -42,6 +43,10 @@ int op_main(char **argv, const struct op_def *def)
 	while (last[1])
 		last++;
 	role_prepare(argv, controller ? controller : def->name);
+	if (controller && text_equal(*last, "--admit")) {
+		link_prepare_hook(controller);
+		return admission_main(def);
+	}
 	link_prepare(controller);
 	if (!text_is_name(uid))
 		log_fatal("--uid must name the object");

@@ -1,6 +1,7 @@
 #include "operator/link.h"
 
 #include "proto/charter.h"
+#include "proto/settings.h"
 
 #define each_part(part) for (struct link_part * (part) = self.parts; (part); (part) = (part)->next)
 
@@ -15,6 +16,13 @@ void link_prepare(const char *controller)
 	struct err e;
 	if (controller && charter_load(controller, &self.charter, &e) < 0)
 		log_fatal("%s", e.text);
+}
+
+void link_prepare_hook(const char *controller)
+{
+	self.charter = json_find(json_key(settings.manager, "controllers"), "name", controller);
+	if (!self.charter)
+		log_fatal("the manager has no controller \"%s\"", controller);
 }
 
 void link_start(struct peer *supervisor)

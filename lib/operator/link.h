@@ -20,6 +20,8 @@ struct link_part {
 
 /* Load the charter of that controller, which is NULL for a node's pods. Exits on failure. */
 void link_prepare(const char *controller);
+/* For an admission hook, which needs only op_config(), and may run before there is a charter. */
+void link_prepare_hook(const char *controller);
 void link_start(struct peer *supervisor);
 
 /* The first two are NULL for a node's pods. */

@@ -80,6 +80,9 @@ TEST(base64_undoes_openssls_encoding_padded_or_not)
 		size_t len = property_below(sizeof(bytes));
 		property_bytes(bytes, len);
 		EVP_EncodeBlock((unsigned char *)encoded, bytes, (int)len);
+		auto_buf struct buf ours = { 0 };
+		text_base64_encode(&ours, bytes, len);
+		assert_string_equal(buf_str(&ours), encoded);
 		if (property_chance(50))
 			encoded[strcspn(encoded, "=")] = '\0';
 		int cut = (int)property_below(strlen(encoded) + 1);
