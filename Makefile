@@ -80,7 +80,7 @@ $(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway puller podworker prober keeper pause)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway webhook puller podworker prober keeper pause)
 podvisor_DIRS = supervisor supervisor/manager supervisor/store
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -92,8 +92,10 @@ podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-nodeworker_DIRS = nodeworker nodeworker/image
 podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a
-podvisor-gateway_DIRS = gateway gateway/server gateway/stream gateway/usage
+podvisor-gateway_DIRS = gateway gateway/stream gateway/usage lib/https
 podvisor-gateway_LIBS = $(IPC_LIBS) $(SERVER_LIBS)
+podvisor-webhook_DIRS = webhook lib/https
+podvisor-webhook_LIBS = $(IPC_LIBS) $(SERVER_LIBS)
 podvisor-puller_DIRS = nodeworker/puller nodeworker/image
 podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
 podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider \

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 #include "proto/ipc.h"
 
 /* Takes the visit over. `result` is borrowed. */

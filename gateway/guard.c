@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/reviews.h"
+#include "gateway/tls.h"
 #include "proto/settings.h"
 
 #define ANY_SUBRESOURCE "proxy"
@@ -161,7 +162,7 @@ void guard_check(struct visit *v, bool acts, void (*serve)(struct visit *v))
 	choose_subresource(check, visit_segment(v, 0));
 	visit_on_gone(v, check_free, check);
 
-	int certified = visit_certificate(v, &check->user);
+	int certified = tls_identify(visit_session(v), &check->user);
 	auto_free char *token = bearer_token(v);
 	if (certified > 0) {
 		go_on_as_member(check, "system:authenticated");

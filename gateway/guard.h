@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 
 /* Refuses the visit, or hands it to `serve`. One that `acts` needs the right to create. */
 void guard_check(struct visit *v, bool acts, void (*serve)(struct visit *v));

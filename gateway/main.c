@@ -13,8 +13,8 @@
 #include "base/text.h"
 #include "gateway/ask.h"
 #include "gateway/route.h"
-#include "gateway/server/listener.h"
-#include "gateway/server/tls.h"
+#include "gateway/tls.h"
+#include "https/listener.h"
 #include "podvisor/clock.h"
 #include "proto/role.h"
 #include "proto/settings.h"
@@ -22,28 +22,33 @@
 
 #define RETRY_MS SECONDS(1)
 
-static struct listener api = { .has_tls = true, .serve = route_serve };
-static struct listener health = { .serve = route_serve_health };
-static json *faults; /* as last reported */
-
-static void open_port(struct listener *listener, json *found)
+static bool is_certified(SSL *session)
 {
-	struct err e;
-	if (listener->http || !listener->port)
-		return;
-	if (listener_start(listener, &e) < 0)
-		json_push_str(found, e.text);
-	else
-		log_info("listening on port %d of %s", listener->port, listener->address);
+	auto_json json *user = NULL;
+	return tls_identify(session, &user) > 0;
 }
+
+static SSL *new_session(const struct listener *unused)
+{
+	(void)unused;
+	return tls_new_session();
+}
+
+/* A command travels in the URL, and no route reads a body. */
+static const struct listener_limits limits = { .request = 1 << 20,
+					       .body = 16 << 10,
+					       .is_certified = is_certified };
+static struct listener api = { .limits = &limits, .new_session = new_session, .serve = route_serve };
+static struct listener health = { .limits = &limits, .serve = route_serve_health };
+static json *faults; /* as last reported */
 
 static void look_after_ports(void *unused)
 {
 	static struct loop_timer retry;
 	json *found = json_new_array();
 	if (api.port && tls_refresh(found))
-		open_port(&api, found);
-	open_port(&health, found);
+		listener_open(&api, found);
+	listener_open(&health, found);
 	json_each(found, fault) {
 		if (json_find(faults, "", json_str(fault, "")))
 			continue;

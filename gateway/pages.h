@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 
 /* The first member of the owner's struct, so that one pointer is the arg of all hooks. */
 struct pages {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 
 struct route {
 	const char *path; /* "/stats/summary". NULL ends a table. */

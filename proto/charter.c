@@ -38,3 +38,11 @@ char *charter_worker_name(const char *controller, const char *uid)
 {
 	return controller ? xasprintf("%s/%s", controller, uid) : xstrdup(uid);
 }
+
+bool charter_has_webhooks(void)
+{
+	json_each(json_key(settings.manager, "controllers"), controller)
+		if (json_key(controller, "webhook"))
+			return true;
+	return false;
+}

@@ -7,8 +7,9 @@
  *	 controllers: [{name, program, maxWorkers, config?, manages, owns, watches, operator, webhook?}]}
  *
  * `operator` is what `PROGRAM --describe` prints: {version, name, apiVersion, kind, plural, finalizer?,
- * webhook?: {secret}}. `webhook` is {address, port, secret, service}. Once the API server serves all of a
- * controller's kinds, and before it has a worker, the supervisor writes <run dir>/charters/<name>.json:
+ * webhook?: {secret, deletes}}. `webhook` is {address, port, secret, service}. Once the API server serves
+ * all of a controller's kinds, and before it has a worker, the supervisor writes
+ * <run dir>/charters/<name>.json:
  *
  *	Charter  {version, name, config?, manages: Kind, owns: [Kind], watches: [Kind]}
  *	Kind     {apiVersion, kind, plural, namespaced, hasStatus, query}
@@ -28,6 +29,9 @@
 
 #define CHARTER_VERSION 1
 
+/* `podvisor FLAG FILE [NAMESPACE]` prints settings.manager without its identity, for other programs. */
+#define CHARTER_PRINT_FLAG "--describe-manager"
+
 #define REST_COMPLETED "completed"
 #define REST_SLEEPS "sleeps"
 #define REST_MAKES_WAY "makesWay"
@@ -35,6 +39,9 @@
 /* The version is added here. */
 int charter_save(json *charter, struct err *e);
 int charter_load(const char *name, json **out, struct err *e);
+
+/* Whether we are a manager one of whose operators has an admission hook. */
+bool charter_has_webhooks(void);
 
 /* Where a controller's objects have their directories, within the state and the run directory; to free. */
 char *charter_home(const char *name);

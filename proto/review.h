@@ -1,7 +1,7 @@
 /*
  * review.h - how podvisor-webhook has an operator judge one request
  *
- *	PROGRAM --run-dir=DIR --controller=NAME --admit
+ *	PROGRAM --run-dir=DIR --controller=NAME --mode=mutate|validate --admit
  *
  * Standard input is an AdmissionReview as it came. The program writes the one that answers it to standard
  * output, and exits with 0. If the input is no such review, it writes why, and exits with REVIEW_MALFORMED.

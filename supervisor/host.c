@@ -11,6 +11,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/charter.h"
 #include "proto/manager_dirs.h"
 #include "proto/settings.h"
 #include "supervisor/manager/setup.h"
@@ -45,6 +46,14 @@ static int check_version(const char *path, const char *name, struct err *e)
 		       PODVISOR_VERSION, (int)strcspn(buf_str(&said), "\n"), buf_str(&said), code);
 }
 
+static int check_program(const char *name, bool thoroughly, struct err *e)
+{
+	auto_free char *path = child_sibling(name);
+	if (access(path, X_OK) < 0)
+		return err_set(e, -errno, "%s belongs beside podvisor", path);
+	return thoroughly ? check_version(path, name, e) : 0;
+}
+
 static int check_programs(bool thoroughly, struct err *e)
 {
 	static const char *const programs[] = { "podvisor-watcher",    "podvisor-patcher",
@@ -54,12 +63,8 @@ static int check_programs(bool thoroughly, struct err *e)
 						"podvisor-gateway" };
 	int r = 0;
 	size_t count = settings.manager ? 2 : COUNT(programs);
-	for (size_t i = 0; r == 0 && i < count; i++) {
-		auto_free char *path = child_sibling(programs[i]);
-		if (access(path, X_OK) < 0)
-			return err_set(e, -errno, "%s belongs beside podvisor", path);
-		r = thoroughly ? check_version(path, programs[i], e) : 0;
-	}
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = check_program(programs[i], thoroughly, e);
 	return r;
 }
 
@@ -116,7 +121,8 @@ static int check(bool thoroughly, struct err *e)
 {
 	int r = check_programs(thoroughly, e);
 	r = r < 0 || settings_standalone() || setup_own_kubeconfig() ? r : check_kubeconfig(e);
-	return r < 0 ? r : settings.manager ? setup_describe_operators(e) : oci_runtime_choose(e);
+	r = r < 0 ? r : settings.manager ? setup_describe_operators(e) : oci_runtime_choose(e);
+	return r < 0 || !charter_has_webhooks() ? r : check_program("podvisor-webhook", thoroughly, e);
 }
 
 static int save_own_kubeconfig(struct err *e)

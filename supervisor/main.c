@@ -8,11 +8,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/charter.h"
 #include "proto/settings.h"
 #include "supervisor/commands.h"
 #include "supervisor/config.h"
 #include "supervisor/host.h"
 #include "supervisor/manager/manager.h"
+#include "supervisor/manager/printout.h"
 #include "supervisor/manager/setup.h"
 #include "supervisor/measures.h"
 #include "supervisor/notify.h"
@@ -113,6 +115,8 @@ int main(int argc, char **argv)
 	log_identify("supervisor", NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
+	if (argc > 2 && text_equal(argv[1], CHARTER_PRINT_FLAG))
+		return printout_main(argv[2], argv[3]);
 	loop_on_signal(SIGHUP, upgrade_on_signal, NULL);
 	auto_json json *legacy = upgrade_prepare(argv);
 	host_inherit_locks(json_key(legacy, "locks"));

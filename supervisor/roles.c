@@ -1,6 +1,9 @@
 #include "supervisor/roles.h"
 
+#include <signal.h>
+
 #include "base/text.h"
+#include "proto/charter.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 #include "supervisor/workers.h"
@@ -35,10 +38,22 @@ static void choose_roles(void)
 {
 	roles[roles_count++].role = ROLE_WATCHER;
 	roles[roles_count++].role = ROLE_PATCHER;
+	if (charter_has_webhooks())
+		roles[roles_count++].role = ROLE_WEBHOOK;
 	if (settings.manager)
 		return;
 	roles[roles_count++].role = ROLE_NODEWORKER;
 	roles[roles_count++].role = ROLE_GATEWAY;
+}
+
+/* An upgrade reads a manager's file again, which may have lost its last webhook. */
+static void dismiss_unwanted(json *inherited)
+{
+	json_each(inherited, process) {
+		pid_t pid = (pid_t)json_int(process, "pid", 0);
+		if (pid > 0 && !roles_find(json_str(process, "role")) && kill(pid, SIGKILL) == 0)
+			child_wait(pid);
+	}
 }
 
 void roles_start(const char *query, json *inherited, void (*on_pong)(void))
@@ -54,6 +69,7 @@ void roles_start(const char *query, json *inherited, void (*on_pong)(void))
 		slot_inherit(&r->slot, json_find(inherited, "role", r->slot.role));
 		slot_start(&r->slot, "podvisor starts");
 	}
+	dismiss_unwanted(inherited);
 }
 
 struct slot *roles_find(const char *name)

@@ -5,7 +5,10 @@
 
 #include "supervisor/slot.h"
 
-/* In the order in which they start: each may need those before it. A manager has only the first two. */
+/*
+ * In the order in which they start: each may need those before it. A manager has only the first two, and
+ * then the webhook if an operator has a hook.
+ */
 enum { ROLES_WATCHER, ROLES_PATCHER, ROLES_NODEWORKER, ROLES_GATEWAY, ROLES_MAX };
 
 extern struct role_slot {

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
 #include "gateway/stream/websocket.h"
+#include "https/visit.h"
 
 struct stream_protocol {
 	const char *name; /* NULL ends a table; "" is for a WebSocket client that names none */

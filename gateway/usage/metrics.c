@@ -2,9 +2,9 @@
  * /metrics: podvisor's own figures
  */
 #include "gateway/ask.h"
-#include "gateway/server/tally.h"
 #include "gateway/usage/exposition.h"
 #include "gateway/usage/routes.h"
+#include "https/tally.h"
 
 static void put_labelled(struct buf *out, const char *name, const char *label, const char *text,
 			 int64_t value)

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 
 void usage_serve_summary(struct visit *v);  /* summary.c */
 void usage_serve_resource(struct visit *v); /* resource.c */

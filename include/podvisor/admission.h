@@ -18,6 +18,7 @@ struct op_review {
 	json *old_object;      /* NULL for a CREATE */
 	json *request;         /* the whole AdmissionRequest, with userInfo and dryRun */
 	json *warnings;        /* an array, for texts that the client shows */
+	bool may_change;       /* false in the second call, whose changes are dropped */
 };
 
 /* Set the fields by name: later releases add more. */

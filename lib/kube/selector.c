@@ -208,6 +208,28 @@ int selector_normalize(const char *text, char **out, struct err *e)
 	return 0;
 }
 
+json *selector_requirements(const struct selector *s)
+{
+	static const char *const operators[] = {
+		[TEST_PRESENT] = "Exists", [TEST_ABSENT] = "DoesNotExist",
+		[TEST_IN] = "In",          [TEST_NOT_IN] = "NotIn",
+		[TEST_ABOVE] = "Gt",       [TEST_BELOW] = "Lt",
+	};
+	json *all = json_new_array();
+	for (size_t at = 0; at < s->count; at++) {
+		const struct requirement *r = &s->all[at];
+		json *one = json_push(all, json_new_object());
+		json_put_str(one, "key", r->key);
+		json_put_str(one, "operator", operators[r->test]);
+		for (size_t i = 0; i < r->count; i++)
+			json_push_str(json_put_array(one, "values"), r->values[i]);
+		auto_free char *bound = xasprintf("%" PRId64, r->bound);
+		if (r->test == TEST_ABOVE || r->test == TEST_BELOW)
+			json_push_str(json_put_array(one, "values"), bound);
+	}
+	return all;
+}
+
 /* Matching. */
 
 char *selector_labels(json *labels)

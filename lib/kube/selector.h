@@ -26,6 +26,9 @@ char *selector_text(const struct selector *s);
 /* Both in one: *out is the canonical form of text. */
 int selector_normalize(const char *text, char **out, struct err *e);
 
+/* A new array of {key, operator, values?}, as matchExpressions has them; but also with "Gt" and "Lt". */
+json *selector_requirements(const struct selector *s);
+
 /* An object's metadata.labels, which may be NULL, as "key=value,key=value,"; for the caller to free. */
 char *selector_labels(json *labels);
 

@@ -43,7 +43,8 @@ static bool is_within(json *a, json *b, const char *const *apart_from)
 	json_each_key(a, entry) {
 		json *other = NULL;
 		if (!text_is_one_of(entry.key, apart_from) &&
-		    !(json_object_object_get_ex(b, entry.key, &other) && json_object_equal(entry.value, other)))
+		    !(json_object_object_get_ex(b, entry.key, &other) &&
+		      json_object_equal(entry.value, other)))
 			return false;
 	}
 	return true;
@@ -122,17 +123,19 @@ static void put_warnings(json *response, json *warnings)
 	}
 }
 
-static void judge(const struct op_def *def, json *request, json *response)
+static void judge(const struct op_def *def, json *request, bool may_change, json *response)
 {
 	const char *operation = json_str(request, "operation");
 	struct op_review review = {
 		.operation = operation,
-		.object = text_equal(operation, "DELETE") ? NULL : json_object_get(json_key(request, "object")),
+		.object =
+			text_equal(operation, "DELETE") ? NULL : json_object_get(json_key(request, "object")),
 		.old_object = text_equal(operation, "CREATE") ? NULL : json_key(request, "oldObject"),
 		.request = request,
 		.warnings = json_new_array(),
+		.may_change = may_change && !text_equal(operation, "DELETE"),
 	};
-	auto_json json *original = json_copy(review.object);
+	auto_json json *original = review.may_change ? json_copy(review.object) : NULL;
 	struct err e = { "" };
 	int r = is_spared(def, &review) ? 0 : def->webhook->admit(&review, &e);
 	if (r == 0 && original && !is_object(review.object))
@@ -147,7 +150,7 @@ static void judge(const struct op_def *def, json *request, json *response)
 	json_release(&review.warnings);
 }
 
-json *admission_answer(const struct op_def *def, json *review, struct err *e)
+json *admission_answer(const struct op_def *def, json *review, bool may_change, struct err *e)
 {
 	if (check(review, e) < 0)
 		return NULL;
@@ -156,7 +159,7 @@ json *admission_answer(const struct op_def *def, json *review, struct err *e)
 	json_put_str(answer, "kind", REVIEW_KIND);
 	json *response = json_put_object(answer, "response");
 	json_put_str(response, "uid", json_str(review, "request.uid"));
-	judge(def, json_key(review, "request"), response);
+	judge(def, json_key(review, "request"), may_change, response);
 	return answer;
 }
 
@@ -170,7 +173,7 @@ static json *read_review(struct err *e)
 	return NULL;
 }
 
-int admission_main(const struct op_def *def)
+int admission_main(const struct op_def *def, bool may_change)
 {
 	if (!def->webhook || !def->webhook->admit)
 		log_fatal("%s has no admission hook", def->name);
@@ -179,7 +182,7 @@ int admission_main(const struct op_def *def)
 		log_fatal("set standard output aside: %s", strerror(errno));
 	struct err e;
 	auto_json json *review = read_review(&e);
-	auto_json json *answer = review ? admission_answer(def, review, &e) : NULL;
+	auto_json json *answer = review ? admission_answer(def, review, may_change, &e) : NULL;
 	const char *text = answer ? json_text(answer) : e.text;
 	int r = file_write_all(out, text, strlen(text));
 	if (r < 0)

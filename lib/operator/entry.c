@@ -3,7 +3,7 @@
  *
  *	PROGRAM --run-dir=DIR --uid=UID [--controller=NAME] [--mode=salvage] SUBJECT	a worker
  *	PROGRAM --run-dir=DIR --uid=UID [--controller=NAME] --job=NAME SUBJECT	one of its jobs
- *	PROGRAM --run-dir=DIR --controller=NAME --admit		the judge of one admission request
+ *	PROGRAM --run-dir=DIR --controller=NAME --mode=MODE --admit	the judge of one admission request
  *	PROGRAM --describe | --graph				a printer of its table
  */
 #include <stdio.h>
@@ -45,7 +45,7 @@ int op_main(char **argv, const struct op_def *def)
 	role_prepare(argv, controller ? controller : def->name);
 	if (controller && text_equal(*last, "--admit")) {
 		link_prepare_hook(controller);
-		return admission_main(def);
+		return admission_main(def, text_equal(role_option(argv, "mode"), "mutate"));
 	}
 	link_prepare(controller);
 	if (!text_is_name(uid))

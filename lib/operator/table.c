@@ -84,7 +84,10 @@ json *table_describe(const struct op_def *def)
 	json_put_str(description, "kind", def->kind);
 	json_put_str(description, "plural", def->plural);
 	json_put_str(description, "finalizer", def->finalizer);
-	if (def->webhook)
-		json_put_str(json_put_object(description, "webhook"), "secret", def->webhook->secret);
+	if (def->webhook) {
+		json *webhook = json_put_object(description, "webhook");
+		json_put_str(webhook, "secret", def->webhook->secret);
+		json_put_bool(webhook, "deletes", def->webhook->judges_deletes);
+	}
 	return description;
 }

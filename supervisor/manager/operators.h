@@ -4,6 +4,9 @@
 #pragma once
 
 #include "base/json.h"
+#include "podvisor/clock.h"
+
+#define OPERATORS_PATIENCE_MS SECONDS(10) /* the usual limit_ms */
 
 /*
  * Run each `PROGRAM --describe`, for limit_ms at most, and see that it fits the file. Adds `operator` to the

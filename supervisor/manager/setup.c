@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "podvisor/clock.h"
 #include "proto/manager_dirs.h"
 #include "proto/settings.h"
 #include "supervisor/config_options.h"
@@ -12,7 +11,6 @@
 #include "supervisor/manager/operators.h"
 #include "supervisor/manager/plan.h"
 
-#define DESCRIBE_LIMIT_MS SECONDS(10)
 #define IDENTITY_DIGITS 16
 
 static struct {
@@ -117,6 +115,6 @@ int setup_configure(json *values, struct err *e)
 
 int setup_describe_operators(struct err *e)
 {
-	int64_t limit_ms = MIN(DESCRIBE_LIMIT_MS, settings.hang_timeout_ms);
+	int64_t limit_ms = MIN(OPERATORS_PATIENCE_MS, settings.hang_timeout_ms);
 	return self.keeps_all ? 0 : operators_describe(settings.manager, limit_ms, e);
 }

@@ -16,7 +16,9 @@ static const char *random_key(void)
 
 static json *random_value(int depth)
 {
-	static const char *const scalars[] = { "0", "1", "1.0", "-7", "true", "false", "\"\"", "\"a\\u0000b\"" };
+	static const char *const scalars[] = {
+		"0", "1", "1.0", "-7", "true", "false", "\"\"", "\"a\\u0000b\""
+	};
 	size_t kind = property_below(depth ? 4 : 2);
 	if (kind < 2) {
 		const char *text = property_pick(scalars);

@@ -5,6 +5,7 @@
 #include "tests/unit/scratch.h"
 
 static struct err e;
+static bool may_change = true;
 
 /* Does what the object asks for, and denies the rest. */
 static int obey(struct op_review *review, struct err *cause)
@@ -23,10 +24,11 @@ static const struct op_def def = { .finalizer = "ours", .webhook = &webhook };
 
 static json *respond(const char *operation, const char *old, const char *object)
 {
-	auto_json json *review = literal("{'apiVersion':'admission.k8s.io/v1','kind':'AdmissionReview','request':"
-					 "{'uid':'u','operation':'%s','oldObject':%s,'object':%s}}",
-					 operation, old, object);
-	auto_json json *answer = admission_answer(&def, review, &e);
+	auto_json json *review =
+		literal("{'apiVersion':'admission.k8s.io/v1','kind':'AdmissionReview','request':"
+			"{'uid':'u','operation':'%s','oldObject':%s,'object':%s}}",
+			operation, old, object);
+	auto_json json *answer = admission_answer(&def, review, may_change, &e);
 	return json_object_get(json_key(answer, "response"));
 }
 
@@ -54,9 +56,21 @@ TEST(a_hook_allows_changes_or_denies)
 	assert_json(denied, "{'uid':'u','allowed':false,'status':"
 			    "{'status':'Failure','code':422,'reason':'Invalid','message':'no UPDATE'}}");
 	auto_json json *mute = respond("CREATE", "null", "{'return':1}");
-	assert_json(json_key(mute, "status"),
-		    "{'status':'Failure','code':403,'reason':'Forbidden','message':'the hook gave no reason'}");
+	assert_json(
+		json_key(mute, "status"),
+		"{'status':'Failure','code':403,'reason':'Forbidden','message':'the hook gave no reason'}");
 	assert_false(allows("CREATE", "null", "{'return':0,'become':7}"));
+}
+
+/* The API server fails a request whose validating webhook answers with a patch. */
+TEST(the_second_call_only_judges)
+{
+	may_change = false;
+	auto_json json *changed = respond("CREATE", "null", "{'become':{'a':1},'return':0}");
+	bool is_allowed = allows("CREATE", "null", "{}");
+	may_change = true;
+	assert_json(changed, "{'uid':'u','allowed':true}");
+	assert_false(is_allowed);
 }
 
 #define FINALIZERS(list) "{'metadata':{'finalizers':[" list "]}}"
@@ -75,7 +89,8 @@ TEST(housekeeping_passes_and_nothing_passes_with_it)
 	assert_false(allows("UPDATE", FINALIZERS("'a'"), DELETING("")));
 	assert_false(allows("UPDATE", "{'spec':1}", "{'spec':2,'status':{}}"));
 	assert_false(allows("UPDATE", "{'spec':null}", "{'status':{}}"));
-	assert_false(allows("UPDATE", DELETING("'ours'"), "{'metadata':{'deletionTimestamp':'t','labels':{}}}"));
+	assert_false(
+		allows("UPDATE", DELETING("'ours'"), "{'metadata':{'deletionTimestamp':'t','labels':{}}}"));
 	assert_false(allows("CREATE", "{}", "{'status':{}}"));
 }
 
@@ -97,7 +112,7 @@ TEST(what_is_no_review_gets_no_answer)
 	assert_null(respond("DELETE", "null", "{}"));
 	assert_contains(e.text, "request.oldObject");
 	auto_json json *old = literal("{'apiVersion':'admission.k8s.io/v1beta1','kind':'AdmissionReview'}");
-	assert_null(admission_answer(&def, old, &e));
+	assert_null(admission_answer(&def, old, true, &e));
 	assert_contains(e.text, "admission.k8s.io/v1");
 }
 
@@ -105,6 +120,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_hook_allows_changes_or_denies),
+		cmocka_unit_test(the_second_call_only_judges),
 		cmocka_unit_test(housekeeping_passes_and_nothing_passes_with_it),
 		cmocka_unit_test(a_delete_is_judged_on_request_and_once),
 		cmocka_unit_test(what_is_no_review_gets_no_answer),

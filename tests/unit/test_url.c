@@ -1,7 +1,7 @@
 #include "tests/unit/property.h"
 
 #include "base/text.h"
-#include "gateway/server/url.h"
+#include "https/url.h"
 
 static struct err e;
 

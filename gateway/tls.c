@@ -1,4 +1,4 @@
-#include "gateway/server/tls.h"
+#include "gateway/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -7,10 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "gateway/server/certificate.h"
+#include "gateway/certificate.h"
+#include "https/keypair.h"
 #include "proto/settings.h"
-
-#define DEFAULT_SUITES "ECDHE+AESGCM:ECDHE+CHACHA20"
 
 /* Something that is read from files. */
 struct source {
@@ -51,26 +50,6 @@ static void note_result(struct source *source, int r, const struct err *e)
 
 /* Our own certificate. */
 
-static int choose_suites(SSL_CTX *fresh, struct err *e)
-{
-	auto_buf struct buf list = { 0 };
-	json_each(settings.tls_cipher_suites, suite) {
-		/* Go names two without their hash, and has no choice among those of TLS 1.3. */
-		const char *given = json_str(suite, "");
-		auto_free char *name =
-			xasprintf("%s%s", given, text_ends(given, "POLY1305") ? "_SHA256" : "");
-		if (strstr(name, "_WITH_") && !text_equal(OPENSSL_cipher_name(name), "(NONE)"))
-			buf_printf(&list, "%s:", OPENSSL_cipher_name(name));
-	}
-	bool is_named = json_count(settings.tls_cipher_suites);
-	int version =
-		settings.tls_min_version == 3 || (is_named && !list.len) ? TLS1_3_VERSION : TLS1_2_VERSION;
-	if (!SSL_CTX_set_cipher_list(fresh, list.len ? list.data : DEFAULT_SUITES) ||
-	    !SSL_CTX_set_min_proto_version(fresh, version))
-		return err_msg(e, -EINVAL, "none of tlsCipherSuites can be used");
-	return 0;
-}
-
 /* A bad certificate gets 401, as from kubelet, and not a broken handshake. */
 static int judge_later(X509_STORE_CTX *chain, void *unused)
 {
@@ -81,18 +60,12 @@ static int judge_later(X509_STORE_CTX *chain, void *unused)
 
 static int make_context(const struct certificate_files *files, struct err *e)
 {
-	SSL_CTX *fresh = SSL_CTX_new(TLS_server_method());
-	int r = fresh ? choose_suites(fresh, e) : err_msg(e, -ENOMEM, "OpenSSL cannot start");
-	r = r < 0 ? r : certificate_use(fresh, files, e);
+	SSL_CTX *fresh = keypair_new_context(e);
+	int r = fresh ? certificate_use(fresh, files, e) : -EINVAL;
 	if (r < 0) {
 		SSL_CTX_free(fresh);
 		return r;
 	}
-	/* Without resumption, each connection shows its whole chain. */
-	SSL_CTX_set_options(fresh, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-	SSL_CTX_set_session_cache_mode(fresh, SSL_SESS_CACHE_OFF);
-	SSL_CTX_set_num_tickets(fresh, 0);
-	SSL_CTX_set_mode(fresh, SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_cert_verify_callback(fresh, judge_later, NULL);
 	SSL_CTX_free(context);
 	context = fresh;

@@ -1,4 +1,4 @@
-#include "gateway/server/connection.h"
+#include "https/connection.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
@@ -13,9 +13,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "gateway/server/engine.h"
-#include "gateway/server/tally.h"
-#include "gateway/server/tls.h"
+#include "https/engine.h"
+#include "https/tally.h"
 #include "proto/settings.h"
 
 #define LINGER_MS SECONDS(5)
@@ -24,6 +23,7 @@
 
 struct connection {
 	char key[24];
+	const struct listener *listener;
 	struct bufferevent *stream;
 	struct evhttp_connection *http;
 	struct evhttp_request *request; /* until it is answered */
@@ -31,7 +31,8 @@ struct connection {
 	char *address;
 	enum { IDLE, READING, SERVING, ANSWERING, TAKEN_OVER, FINISHING, CLOSING } state;
 	size_t bytes, drains; /* of the request; libevent drains a line and its end apart */
-	bool is_guest, is_certified, is_shut, was_heard;
+	size_t held;          /* its share of all_held, until the answer */
+	bool is_guest, is_certified, is_crowded_out, is_shut, was_heard;
 	int64_t finish_ms;
 	struct loop_timer timer;
 	loop_fn *on_closed;
@@ -42,6 +43,7 @@ struct tally tally;
 
 static struct map strangers, guests; /* by key, the oldest first */
 static struct connection *newcomer;
+static size_t all_held;
 
 static void key_of(const struct evhttp_connection *http, char key[static 24])
 {
@@ -82,6 +84,7 @@ static void on_freed(struct evhttp_connection *http, void *arg)
 		recv(bufferevent_getfd(c->stream), (char[256]){ 0 }, 256, MSG_DONTWAIT);
 	}
 	tally.connections--;
+	all_held -= c->held;
 	map_take(c->is_guest ? &guests : &strangers, c->key);
 	loop_timer_stop(&c->timer);
 	if (c->meter)
@@ -179,29 +182,46 @@ void connection_finish(struct connection *c)
 
 /* The size of requests. */
 
+static bool is_too_large(struct connection *c)
+{
+	const struct listener_limits *limits = c->listener->limits;
+	if (c->bytes > limits->request || c->drains > (size_t)2 * CONNECTION_LINES_MAX)
+		return true;
+	if (c->bytes <= CONNECTION_SMALL_MAX || c->is_guest || c->is_certified || !limits->is_certified)
+		return false;
+	c->is_certified = limits->is_certified(bufferevent_openssl_get_ssl(c->stream));
+	return !c->is_certified;
+}
+
+static bool is_excessive(struct connection *c)
+{
+	return c->is_crowded_out || is_too_large(c);
+}
+
 static void refuse_excess(void *arg)
 {
-	static const char answer[] = "HTTP/1.1 431 Request Header Fields Too Large\r\n"
-				     "Content-Length: 0\r\nConnection: close\r\n\r\n";
 	struct connection *c = arg;
 	if (c->state != READING) {
 		drop(c);
 		return;
 	}
 	tally.dropped++;
-	bufferevent_write(c->stream, answer, sizeof(answer) - 1);
+	evbuffer_add_printf(bufferevent_get_output(c->stream),
+			    "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+			    c->is_crowded_out ? "429 Too Many Requests\r\nRetry-After: 1"
+					      : "431 Request Header Fields Too Large");
 	connection_finish(c);
 }
 
-static bool is_excessive(struct connection *c)
+/* One that is crowded out gives up its share at once, or all that are being read would follow it. */
+static void hold(struct connection *c, size_t more)
 {
-	if (c->bytes > CONNECTION_REQUEST_MAX || c->drains > (size_t)2 * CONNECTION_LINES_MAX)
-		return true;
-	if (c->bytes <= CONNECTION_STRANGERS_REQUEST_MAX || c->is_guest || c->is_certified)
-		return false;
-	auto_json json *user = NULL;
-	c->is_certified = tls_identify(bufferevent_openssl_get_ssl(c->stream), &user) > 0;
-	return !c->is_certified;
+	size_t most = c->listener->limits->together;
+	c->held += more;
+	all_held += more;
+	c->is_crowded_out |= most && more && all_held > most && c->held > CONNECTION_SMALL_MAX;
+	if (c->is_crowded_out)
+		all_held -= TAKE_LEAVING(c->held, 0);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *arg)
@@ -213,6 +233,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 		loop_timer_in(&c->timer, CONNECTION_REQUEST_MS, drop, c);
 	}
 	c->bytes += change->n_added;
+	hold(c, change->n_added);
 	c->drains += change->n_deleted > 0;
 	if (!is_excessive(c))
 		return;
@@ -269,9 +290,10 @@ static void meet_newcomer(evutil_socket_t fd, short what, void *unused)
 		free(c);
 }
 
-struct bufferevent *connection_new(SSL *session)
+struct bufferevent *connection_new(const struct listener *listener)
 {
 	meet_newcomer(-1, 0, NULL);
+	SSL *session = listener->new_session ? listener->new_session(listener) : NULL;
 	struct bufferevent *stream =
 		session ? bufferevent_openssl_socket_new(engine_base(), -1, session,
 							 BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
@@ -281,7 +303,7 @@ struct bufferevent *connection_new(SSL *session)
 		log_fatal("libevent is out of memory");
 	bufferevent_incref(stream);
 	newcomer = xcalloc(1, sizeof(*newcomer));
-	*newcomer = (struct connection){ .stream = stream, .state = READING };
+	*newcomer = (struct connection){ .listener = listener, .stream = stream, .state = READING };
 	return stream;
 }
 
@@ -314,6 +336,7 @@ static void on_answered(struct evhttp_request *request, void *arg)
 static struct evhttp_request *conclude(struct connection *c)
 {
 	evhttp_request_set_on_complete_cb(c->request, on_answered, c);
+	all_held -= TAKE_LEAVING(c->held, 0);
 	c->state = ANSWERING;
 	c->on_closed = NULL;
 	if (!c->is_guest)
@@ -366,6 +389,11 @@ void connection_on_closed(struct connection *c, loop_fn *fn, void *arg)
 struct bufferevent *connection_stream(const struct connection *c)
 {
 	return c->stream;
+}
+
+const struct listener *connection_listener(const struct connection *c)
+{
+	return c->listener;
 }
 
 const char *connection_address(const struct connection *c)

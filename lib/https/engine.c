@@ -1,4 +1,4 @@
-#include "gateway/server/engine.h"
+#include "https/engine.h"
 
 #include "base/log.h"
 #include "base/loop.h"

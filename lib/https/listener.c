@@ -1,4 +1,4 @@
-#include "gateway/server/listener.h"
+#include "https/listener.h"
 
 #include <arpa/inet.h>
 #include <event2/listener.h>
@@ -7,11 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "gateway/server/connection.h"
-#include "gateway/server/engine.h"
-#include "gateway/server/tls.h"
+#include "https/connection.h"
+#include "https/engine.h"
 
-#define BODY_MAX (16 << 10) /* no route reads one */
 #define PAUSE_US 100000
 
 static void set_option(int fd, int level, int name, int value)
@@ -52,15 +50,14 @@ static int open_port(const struct listener *listener)
 
 static struct bufferevent *on_connection(struct event_base *base, void *arg)
 {
-	const struct listener *listener = arg;
 	(void)base;
-	return connection_new(listener->has_tls ? tls_new_session() : NULL);
+	return connection_new(arg);
 }
 
-static void on_request(struct evhttp_request *request, void *arg)
+static void on_request(struct evhttp_request *request, void *unused)
 {
-	const struct listener *listener = arg;
-	visit_open(request, listener->serve);
+	(void)unused;
+	visit_open(request);
 }
 
 static void accept_again(evutil_socket_t fd, short what, void *acceptor)
@@ -82,7 +79,7 @@ static void on_accept_error(struct evconnlistener *acceptor, void *unused)
 			&(struct timeval){ 0, PAUSE_US });
 }
 
-int listener_start(struct listener *listener, struct err *e)
+static int start(struct listener *listener, struct err *e)
 {
 	int fd = open_port(listener);
 	if (fd < 0)
@@ -93,11 +90,24 @@ int listener_start(struct listener *listener, struct err *e)
 	if (!acceptor || !http || !evhttp_bind_listener(http, acceptor))
 		log_fatal("libevent is out of memory");
 	evconnlistener_set_error_cb(acceptor, on_accept_error);
-	evhttp_set_max_body_size(http, BODY_MAX);
+	evhttp_set_max_body_size(http, (ev_ssize_t)listener->limits->body);
+	if (listener->limits->head)
+		evhttp_set_max_headers_size(http, (ev_ssize_t)listener->limits->head);
 	evhttp_set_default_content_type(http, NULL);
 	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_HEAD | EVHTTP_REQ_PUT |
 						 EVHTTP_REQ_PATCH | EVHTTP_REQ_DELETE);
 	evhttp_set_bevcb(http, on_connection, listener);
-	evhttp_set_gencb(http, on_request, listener);
+	evhttp_set_gencb(http, on_request, NULL);
 	return 0;
+}
+
+void listener_open(struct listener *listener, json *faults)
+{
+	struct err e;
+	if (listener->http || !listener->port)
+		return;
+	if (start(listener, &e) < 0)
+		json_push_str(faults, e.text);
+	else
+		log_info("listening on port %d of %s", listener->port, listener->address);
 }

@@ -13,22 +13,20 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <openssl/ssl.h>
 
 #include "base/loop.h"
+#include "https/listener.h"
 #include "podvisor/clock.h"
 
 #define CONNECTION_REQUEST_MS SECONDS(10) /* for the handshake and a whole request */
 #define CONNECTION_IDLE_MS SECONDS(100)   /* between requests; Go's clients give up after 90 s */
 #define CONNECTION_LINES_MAX 200
-/* A command travels in the URL. */
-#define CONNECTION_REQUEST_MAX (1 << 20)
-#define CONNECTION_STRANGERS_REQUEST_MAX (64 << 10) /* without a client certificate that we believe */
+#define CONNECTION_SMALL_MAX (64 << 10)
 
 struct connection;
 
-/* For evhttp_set_bevcb(). The session, which is taken over, is NULL for plain HTTP. */
-struct bufferevent *connection_new(SSL *session);
+/* For evhttp_set_bevcb(). */
+struct bufferevent *connection_new(const struct listener *listener);
 
 /* A request has been read. NULL if its connection is being closed, and frees the request. */
 struct connection *connection_begin(struct evhttp_request *request);
@@ -44,6 +42,7 @@ void connection_on_closed(struct connection *c, loop_fn *fn, void *arg);
 bool connection_welcome(struct connection *c);
 
 struct bufferevent *connection_stream(const struct connection *c);
+const struct listener *connection_listener(const struct connection *c);
 const char *connection_address(const struct connection *c);
 
 /* No more HTTP: the stream's callbacks are the caller's to set. */

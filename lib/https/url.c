@@ -1,4 +1,4 @@
-#include "gateway/server/url.h"
+#include "https/url.h"
 
 #include <event2/http.h>
 #include <string.h>

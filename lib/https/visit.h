@@ -10,7 +10,7 @@
 
 #include "base/json.h"
 #include "base/loop.h"
-#include "gateway/server/tunnel.h"
+#include "https/tunnel.h"
 
 struct visit;
 
@@ -29,6 +29,9 @@ json *visit_parameters(const struct visit *v, const char *name);
 const char *visit_header(const struct visit *v, const char *name);
 /* The items of a header that may be repeated or separated by commas, trimmed; a new array. */
 json *visit_header_items(const struct visit *v, const char *name);
+
+/* Move the body to a file in memory. Returns its descriptor, at offset 0, or -errno. */
+int visit_body_file(struct visit *v);
 
 /* Needed by whoever keeps the visit beyond the call that handed it over. Replaces an earlier hook. */
 void visit_on_gone(struct visit *v, loop_fn *fn, void *arg);
@@ -58,12 +61,14 @@ struct tunnel *visit_upgrade(struct visit *v, const char *protocol, const struct
 /* For the server, and for those who decide whom to serve. */
 
 struct evhttp_request;
+struct listener;
 
-/* Refuses the request, or hands its visit to `serve` in a later turn of the loop. */
-void visit_open(struct evhttp_request *request, void (*serve)(struct visit *v));
+/* Refuses the request, or hands its visit to its listener's serve() in a later turn of the loop. */
+void visit_open(struct evhttp_request *request);
 
-/* As tls_identify(). */
-int visit_certificate(const struct visit *v, json **user);
+const struct listener *visit_listener(const struct visit *v);
+/* NULL for plain HTTP. */
+struct ssl_st *visit_session(const struct visit *v);
 
 /* It is authorized, and gets its parameters. False if it is refused, for those or as one too many. */
 bool visit_welcome(struct visit *v);

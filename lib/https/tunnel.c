@@ -1,10 +1,10 @@
-#include "gateway/server/tunnel.h"
+#include "https/tunnel.h"
 
 #include <event2/buffer.h>
 #include <stdlib.h>
 
-#include "gateway/server/connection.h"
-#include "gateway/server/tally.h"
+#include "https/connection.h"
+#include "https/tally.h"
 #include "proto/settings.h"
 
 #define ROOM (192 << 10)

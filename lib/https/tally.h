@@ -1,5 +1,5 @@
 /*
- * tally.h - what the server has done since the gateway started, for /metrics
+ * tally.h - what the server has done since its process started, for /metrics
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "gateway/server/visit.h"
+#include "https/visit.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
@@ -8,13 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "gateway/server/connection.h"
-#include "gateway/server/tally.h"
-#include "gateway/server/tls.h"
-#include "gateway/server/url.h"
+#include "https/connection.h"
+#include "https/tally.h"
+#include "https/url.h"
 
 #define ROOM (192 << 10)
 
@@ -22,7 +22,6 @@ struct visit {
 	struct connection *connection;
 	struct evhttp_request *request;
 	struct loop_timer turn;
-	void (*serve)(struct visit *v);
 	json *segments, *parameters;
 	loop_fn *on_gone, *on_room;
 	void *arg;
@@ -66,18 +65,17 @@ static void begin_serving(void *arg)
 	} else if (url_split_path(path, v->segments, &e) < 0) {
 		visit_refuse(v, 400, "%s", e.text);
 	} else {
-		v->serve(v);
+		visit_listener(v)->serve(v);
 	}
 }
 
-void visit_open(struct evhttp_request *request, void (*serve)(struct visit *v))
+void visit_open(struct evhttp_request *request)
 {
 	struct connection *c = connection_begin(request);
 	if (!c)
 		return;
 	struct visit *v = xcalloc(1, sizeof(*v));
-	*v = (struct visit){ c, request, .serve = serve, .segments = json_new_array(),
-			     .parameters = json_new_object() };
+	*v = (struct visit){ c, request, .segments = json_new_array(), .parameters = json_new_object() };
 	connection_on_closed(c, on_closed, v);
 	/* libevent may have yet to note that "100 Continue" has left, and would take that for the answer. */
 	loop_timer_in(&v->turn, 0, begin_serving, v);
@@ -143,16 +141,31 @@ json *visit_header_items(const struct visit *v, const char *name)
 	return items;
 }
 
-int visit_certificate(const struct visit *v, json **user)
+int visit_body_file(struct visit *v)
 {
-	return tls_identify(bufferevent_openssl_get_ssl(connection_stream(v->connection)), user);
+	struct evbuffer *body = evhttp_request_get_input_buffer(v->request);
+	auto_close int fd = file_in_memory(NULL, 0);
+	while (fd >= 0 && evbuffer_get_length(body))
+		if (evbuffer_write(body, fd) < 0)
+			return -errno;
+	return fd >= 0 && lseek(fd, 0, SEEK_SET) < 0 ? -errno : TAKE_FD(fd);
+}
+
+const struct listener *visit_listener(const struct visit *v)
+{
+	return connection_listener(v->connection);
+}
+
+SSL *visit_session(const struct visit *v)
+{
+	return bufferevent_openssl_get_ssl(connection_stream(v->connection));
 }
 
 bool visit_welcome(struct visit *v)
 {
 	if (!connection_welcome(v->connection)) {
 		visit_add_header(v, "Retry-After", "1");
-		visit_refuse(v, 429, "the node serves too many connections already");
+		visit_refuse(v, 429, "too many connections are being served already");
 		return false;
 	}
 	/* Not before, as a query takes a hundred times its size. */
