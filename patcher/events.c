@@ -51,8 +51,7 @@ static bool take_reply(struct event_record *record, const struct rest_reply *rep
 		record->created = !record->created;
 		return true;
 	}
-	if (!sender_has_logged(reply) && reply->code && !namespace_is_going(reply) &&
-	    log_is_due(&self.next_complaint_ms))
+	if (!reply->lacks && reply->code && !namespace_is_going(reply) && log_is_due(&self.next_complaint_ms))
 		log_warn("cannot record Event %s/%s: %s", record->namespace, record->name, reply->error);
 	return !rest_is_refusal(reply);
 }
@@ -106,7 +105,7 @@ void events_on_message(const struct msg *m)
 		log_warn("dropped a message: EVENT from a %s is malformed", role_name(m->from));
 }
 
-void events_warn(json *object, const char *controller, const char *reason, const char *text)
+void events_add(json *object, const char *controller, bool warning, const char *reason, const char *text)
 {
 	auto_json json *message = json_new_object();
 	json *involved = json_put_object(message, "involvedObject");
@@ -114,7 +113,7 @@ void events_warn(json *object, const char *controller, const char *reason, const
 		json_share(involved, *key, json_key(object, *key));
 	for (const char *const *key = (const char *const[]){ "namespace", "name", "uid", NULL }; *key; key++)
 		json_share(involved, *key, json_key(json_key(object, "metadata"), *key));
-	json_put_str(message, "type", "Warning");
+	json_put_str(message, "type", warning ? "Warning" : "Normal");
 	json_put_str(message, "reason", reason);
 	json_put_str(message, "message", text);
 	json_put_str(message, "controller", controller);

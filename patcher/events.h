@@ -11,5 +11,5 @@
 /* The EVENT message. */
 void events_on_message(const struct msg *m);
 
-/* A Warning from within the patcher, about an object, in a controller's name. */
-void events_warn(json *object, const char *controller, const char *reason, const char *text);
+/* An Event from within the patcher, about an object, in a controller's name or else the manager's. */
+void events_add(json *object, const char *controller, bool warning, const char *reason, const char *text);

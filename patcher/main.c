@@ -7,6 +7,8 @@
 
 #include "base/log.h"
 #include "patcher/caller.h"
+#include "patcher/denials.h"
+#include "patcher/election.h"
 #include "patcher/events.h"
 #include "patcher/lease.h"
 #include "patcher/mirrors.h"
@@ -73,6 +75,16 @@ static void on_ping(const char *key, json *pong)
 	json *own = json_put_object(pong, "patcher");
 	targets_describe(own, json_put_object(pong, "metrics"));
 	json_put_age(own, "leaseAgeSeconds", lease_renewed_ms());
+	json_put_str(own, "electionError", election_error());
+	if (settings.manager)
+		denials_describe(json_put_array(pong, "denied"));
+}
+
+static void on_order(struct peer *supervisor, const struct msg *m)
+{
+	(void)supervisor;
+	if (m->type == MSG_RESIGN)
+		election_resign();
 }
 
 static struct loop_timer flush_timer;
@@ -80,7 +92,8 @@ static int64_t flush_end_ms;
 
 static void check_flushed(void *arg)
 {
-	if (clock_ms() + FLUSH_CHECK_MS < flush_end_ms && sender_has_work(flush_end_ms))
+	if (clock_ms() + FLUSH_CHECK_MS < flush_end_ms &&
+	    (sender_has_work(flush_end_ms) || election_is_resigning()))
 		loop_timer_in(&flush_timer, FLUSH_CHECK_MS, check_flushed, arg);
 	else
 		loop_quit(0);
@@ -97,9 +110,11 @@ static int flush(void)
 int main(int argc, char **argv)
 {
 	static const struct ipc_handlers handlers = { .up = on_up, .message = on_message, .down = on_down };
-	static const struct role_hooks hooks = { .pinged = on_ping };
+	static const struct role_hooks hooks = { .pinged = on_ping,
+						 .up = election_restate,
+						 .message = on_order };
 	(void)argc;
-	role_start(argv, "patcher", ROLE_PATCHER, "patcher", &hooks);
+	struct peer *supervisor = role_start(argv, "patcher", ROLE_PATCHER, "patcher", &hooks);
 	sender_init(settings.api_qps, settings.api_burst);
 	if (settings.manager)
 		rest_name_rights();
@@ -107,6 +122,7 @@ int main(int argc, char **argv)
 	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
 	    ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
+	election_start(supervisor);
 	loop_run();
 	return flush();
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/log.h"
+#include "patcher/denials.h"
 #include "podvisor/clock.h"
 
 #define IN_FLIGHT_MAX 32
@@ -67,16 +67,10 @@ static int64_t ms_until_token(const struct sending *s)
 	return self.level >= needed ? 0 : (needed - self.level + self.qps - 1) / self.qps;
 }
 
-bool sender_has_logged(const struct rest_reply *reply)
-{
-	return reply->lacks;
-}
-
 static void on_reply(void *arg, const struct rest_reply *reply)
 {
 	struct sending *s = arg;
-	if (rest_is_first_denial(reply))
-		log_warn("the API server forbids a request (HTTP 403): RBAC must allow %s", reply->lacks);
+	denials_note(reply);
 	sender_cancel(s);
 	s->on_reply(s->arg, reply);
 }

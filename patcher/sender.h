@@ -50,8 +50,5 @@ void sender_cancel(struct sending *s);
 /* Start no write from this time on clock_ms(); at first there is none. Writes keep their place in line. */
 void sender_bar_writes_from(int64_t when_ms);
 
-/* Whether this is a 403 of a manager's, of which the sender logs the first for each right. */
-bool sender_has_logged(const struct rest_reply *reply);
-
 /* Whether anything is in flight, or may go before until_ms. */
 bool sender_has_work(int64_t until_ms);

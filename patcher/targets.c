@@ -325,20 +325,19 @@ static void on_conflict(struct target *t, const struct rest_reply *reply)
 /* A manager's worker is not kept waiting, and whoever looks at the object learns why. */
 static void give_up_for_now(struct target *t, const struct rest_reply *reply)
 {
-	if (t->refused_count == REFUSED_TRIES && !sender_has_logged(reply))
+	if (t->refused_count == REFUSED_TRIES && !reply->lacks)
 		log_warn("the API server refuses the status of %s: %s", t->path, reply->error);
 	auto_json json *copy = copies_parse(t->copies, t->uid);
 	auto_free char *text = xasprintf("The API server refuses the status: %s", reply->error);
 	if (copy && !text_equal(t->refusal, reply->error))
-		events_warn(copy, t->controller, "StatusRefused", text);
+		events_add(copy, t->controller, true, "StatusRefused", text);
 	str_set(&t->refusal, reply->error);
 }
 
 static void on_refusal(struct target *t, const struct rest_reply *reply)
 {
 	bool of_deletion = t->asked == ASKED_DELETE;
-	if ((!settings.manager || of_deletion) && !sender_has_logged(reply) &&
-	    log_is_due(&t->next_complaint_ms))
+	if ((!settings.manager || of_deletion) && !reply->lacks && log_is_due(&t->next_complaint_ms))
 		log_warn("the API server refuses the %s of %s: %s", of_deletion ? "deletion" : "status",
 			 t->path, reply->error);
 	if (!of_deletion) {
@@ -542,12 +541,6 @@ void targets_on_delete(struct peer *peer, const struct msg *m)
 	t->delete_unanswered = true;
 	want_deletion(t);
 	settle(t);
-}
-
-void targets_forget_all(void)
-{
-	map_each(&targets, struct target, first)
-		each_twin(first, t) target_free(t);
 }
 
 void targets_on_down(const struct peer *peer)

@@ -20,9 +20,6 @@ void targets_on_delete(struct peer *peer, const struct msg *m);
 /* The same from within the patcher, and unanswered. status may be NULL. */
 void targets_keep(const char *uid, const char *path, const char *query, json *status, bool then_delete);
 
-/* Write nothing more of what has been stated: someone else has been in charge. */
-void targets_forget_all(void);
-
 /* Nothing more is said to this peer. What it stated still holds. */
 void targets_on_down(const struct peer *peer);
 

@@ -105,7 +105,9 @@ enum role {
 	X(SWAP,         R(WORKER),     R(SUPERVISOR), FACT) \
 	X(SWAPPED,      R(SUPERVISOR), R(WORKER),     FACT) \
 	/* Key: empty. {holder, untilMs}: who has the manager's Lease; if we do, until when on clock_ms(), else 0. */ \
-	X(LEADER,       R(PATCHER),    R(SUPERVISOR), FACT)
+	X(LEADER,       R(PATCHER),    R(SUPERVISOR), FACT) \
+	/* Key: empty. Empty. Write no more, release that Lease, and then send a LEADER with untilMs 0. */ \
+	X(RESIGN,       R(SUPERVISOR), R(PATCHER),    FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

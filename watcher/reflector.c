@@ -44,6 +44,7 @@ static void fail(struct reflector *r, const struct rest_reply *reply)
 	reflector_counts.failures++;
 	objects_list_abandon(r->objects);
 	r->forbidden = reply->code == 403;
+	str_set(&r->error, reply->error);
 	loop_timer_in(&r->retry, rest_retry_ms(&r->backoff, reply), attempt, r);
 	complain(r, reply);
 	r->on_state(r->arg, reply->error);
@@ -295,4 +296,5 @@ void reflector_stop(struct reflector *r)
 	end_call(r);
 	loop_timer_stop(&r->retry);
 	str_set(&r->version, NULL);
+	str_set(&r->error, NULL);
 }

@@ -24,6 +24,7 @@ struct reflector {
 	bool just_listed; /* no watch has worked since the last list */
 	bool unpaged;     /* paging was too slow last time */
 	bool forbidden;   /* the last attempt got 403 */
+	char *error;      /* of the last attempt that failed */
 	int64_t started_ms;
 	int64_t heard_ms; /* when a list, an event or a bookmark last came; else 0 */
 	struct rest_call *call;

@@ -15,6 +15,7 @@
 #define LINGER_MS SECONDS(10)
 #define ID_MAX 128 /* with "/" and a UID it must fit a message's key */
 #define QUERY_MAX 4096
+#define FAULTS_MAX 8
 
 struct topic {
 	char *query;
@@ -181,8 +182,15 @@ void subscriptions_describe(const char *query, json *pong)
 {
 	const struct topic *asked = map_get(&topics, query);
 	int64_t failing = 0;
-	map_each(&topics, const struct topic, topic)
-		failing += !LIST_EMPTY(&topic->subscriptions) && reflector_is_failing(&topic->reflector);
+	map_each(&topics, const struct topic, topic) {
+		if (LIST_EMPTY(&topic->subscriptions) || !reflector_is_failing(&topic->reflector))
+			continue;
+		if (++failing > FAULTS_MAX || !settings.manager)
+			continue;
+		json *fault = json_push(json_put_array(pong, "watchFaults"), json_new_object());
+		json_put_str(fault, "query", topic->query);
+		json_put_str(fault, "error", topic->reflector.error);
+	}
 	json_put_str(pong, "apiError", settings_standalone() ? NULL : rest_trouble());
 	static_source_describe(pong);
 	json *watch = json_put_object(pong, "watch");

@@ -136,7 +136,7 @@ static char *explain(const struct rest_reply *reply)
 {
 	const char *message = json_str_or(reply->status, "message", NULL);
 	auto_free char *code = reply->lacks
-				       ? xasprintf("HTTP %d; RBAC must allow %s", reply->code, reply->lacks)
+				       ? xasprintf("HTTP %d; RBAC must allow %s", reply->code, reply->right)
 				       : xasprintf("HTTP %d", reply->code);
 	return message ? xasprintf("%.900s (%s)", message, code) : TAKE(code);
 }
@@ -144,6 +144,7 @@ static char *explain(const struct rest_reply *reply)
 static void reply_and_free(struct rest_call *call)
 {
 	struct rest_reply reply = { .code = call->code,
+				    .right = call->right,
 				    .from_server = call->from_server,
 				    .body = "",
 				    .retry_after_ms = call->retry_after_ms };
@@ -152,7 +153,7 @@ static void reply_and_free(struct rest_call *call)
 	if (call->code && !is_success(call->code)) {
 		/* A body that is no Status comes from some proxy, and may echo our headers. */
 		reply.status = status = parse_status(&call->body);
-		reply.lacks = call->code == 403 && !rest_status_is_of_admission(status) ? call->right : NULL;
+		reply.lacks = call->code == 403 && call->right && !rest_status_is_of_admission(status);
 		reply.error = error = explain(&reply);
 	} else if (call->failure) {
 		reply.error = call->failure;

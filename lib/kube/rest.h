@@ -27,10 +27,10 @@ struct rest_reply {
 	int code;          /* the HTTP status, or 0 without an answer */
 	const char *error; /* NULL if the code is 2xx and the whole body came */
 	json *status;      /* the Status object that explains an error, or NULL */
-	const char
-		*lacks; /* see rest_name_rights(): the verb and resource, as `error` has them too; or NULL */
-	bool from_server; /* the API server surely gave this answer, and no proxy */
-	const char *body; /* empty for an error or a stream */
+	const char *right; /* the verb and resource that it needed, after rest_name_rights(); else NULL */
+	bool lacks;        /* RBAC denies that right, as `error` says too */
+	bool from_server;  /* the API server surely gave this answer, and no proxy */
+	const char *body;  /* empty for an error or a stream */
 	size_t len;
 	int64_t retry_after_ms; /* 0 unless the server said */
 };
@@ -77,9 +77,6 @@ bool rest_status_has_cause(json *status, const char *key, const char *value);
 
 /* Whether the server refused this very request, so that sending it again soon will not help. */
 bool rest_is_refusal(const struct rest_reply *reply);
-
-/* Whether the reply lacks a right, and is the first in this process to lack that one. */
-bool rest_is_first_denial(const struct rest_reply *reply);
 
 /* Whether a 403 with this Status, or NULL, comes from admission, so that no right would help. */
 bool rest_status_is_of_admission(json *status);

@@ -4,10 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/map.h"
 #include "podvisor/clock.h"
 
-#define DENIALS_MAX 256
 #define RETRY_FIRST_MS 25
 #define RETRY_CAP_MS SECONDS(7)
 
@@ -37,17 +35,6 @@ bool rest_is_refusal(const struct rest_reply *reply)
 	default:
 		return reply->code >= 400 && reply->code <= 499;
 	}
-}
-
-bool rest_is_first_denial(const struct rest_reply *reply)
-{
-	static struct map seen; /* a set */
-	if (!reply->lacks || map_get(&seen, reply->lacks))
-		return false;
-	if (map_count(&seen) == DENIALS_MAX)
-		map_clear(&seen, NULL);
-	map_put(&seen, reply->lacks, &seen);
-	return true;
 }
 
 bool rest_status_is_of_admission(json *status)
