@@ -1,4 +1,5 @@
-# make            the programs, in build/bin
+# make            the programs, in build/bin; the library and the operators, in build/lib and build/operators
+# make install    or uninstall; PREFIX=/usr/local LIBDIR=PREFIX/lib DESTDIR=
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
 # make test       unit, property and end-to-end tests
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
@@ -10,8 +11,12 @@
 VERSION = 0.1.0
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+OBJCOPY ?= objcopy
 
-.PHONY: all demo test chaos bench sanitize unit lint format clean programs unit-programs compile_commands.json
+.PHONY: all install uninstall demo test chaos bench sanitize unit lint format clean compile_commands.json
+.PHONY: programs unit-programs installed
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -22,6 +27,14 @@ SANITIZED = OUT=$(BUILD)/sanitize SANITIZE=1
 
 all:
 	+@$(call again,build) programs
+
+# An earlier set-up stands: `sudo make install` has another cache, and would build again as root.
+install:
+	+@if [ -s $(BUILD)/nng.mk ] && [ $(BUILD)/nng.mk -nt scripts/provide-nng ]; \
+	then $(MAKE) --no-print-directory -j$(JOBS) installed; else $(call again,build) installed; fi
+
+uninstall:
+	@$(installer) --undo
 
 sanitize:
 	+@$(call again,build) $(SANITIZED) programs
@@ -65,9 +78,9 @@ clean:
 OUT ?= $(BUILD)
 
 CFLAGS ?= -O2 -g
+PRIVATE_CFLAGS = -D_GNU_SOURCE -DPODVISOR_VERSION=\"$(VERSION)\" -I. -Ilib $(NNG_CFLAGS)
 PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat-security -D_GNU_SOURCE -DPODVISOR_VERSION=\"$(VERSION)\" -I. -Ilib -Iinclude $(NNG_CFLAGS) \
-	-ffunction-sections -fdata-sections -fstack-protector-strong
+	-Wformat-security $(PRIVATE_CFLAGS) -Iinclude -ffunction-sections -fdata-sections -fstack-protector-strong
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
 ifdef SANITIZE
 # With the runtimes linked in, UBSan honours log_path as ASan does.
@@ -122,8 +135,20 @@ UNIT_MAINS = $(filter tests/unit/test_%,$(UNIT_SOURCES))
 OPERATOR_SOURCES = $(wildcard examples/operators/*.c tests/e2e/operators/*.c)
 SOURCES = $(COMMON_SOURCES) $(PROGRAM_SOURCES) $(UNIT_SOURCES) $(OPERATOR_SOURCES)
 
-programs: $(addprefix $(OUT)/bin/,$(PROGRAMS)) $(addprefix $(OUT)/operators/,$(basename $(notdir $(OPERATOR_SOURCES))))
+LIBRARY = $(OUT)/lib/libpodvisor.a
+# What provider.h declares, the podworker has.
+LIBRARY_HEADERS = $(filter-out %/provider.h,$(wildcard include/podvisor/*.h))
+LIBRARY_NEEDS = $(filter-out %.a,$(NNG_LIBS)) -pthread -Wl,--gc-sections
+PRODUCTS = $(addprefix $(OUT)/bin/,$(PROGRAMS)) $(LIBRARY)
+
+quoted = '$(subst ','\'',$(1))'
+installer = $(foreach name,DESTDIR PREFIX LIBDIR OUT VERSION PROGRAMS LIBRARY_NEEDS NNG_LICENSE, \
+	$(name)=$(call quoted,$($(name)))) scripts/install
+
+programs: $(PRODUCTS) $(addprefix $(OUT)/operators/,$(basename $(notdir $(OPERATOR_SOURCES))))
 	@:
+installed: $(PRODUCTS)
+	@$(installer)
 unit-programs: $(UNIT_MAINS:tests/unit/%.c=$(OUT)/tests/%)
 	@:
 
@@ -137,6 +162,16 @@ $(OUT)/obj/%.a:
 	@rm -f $@
 	$(if $(V),,@)$(AR) qcs $@ $^
 
+# One object, with our own nng if there is one, in which only the public functions are global: no other name
+# can meet one of a user's. Sections stay apart, so that an operator's link drops what it does not use.
+$(LIBRARY): $(OUT)/obj/common.a $(NNG_ARCHIVE) $(LIBRARY_HEADERS) scripts/declared
+	@echo "Linking $@"
+	@mkdir -p $(@D) && rm -f $@ && scripts/declared $(LIBRARY_HEADERS) >$(OUT)/obj/exports
+	$(if $(V),,@)$(CC) -r -nostdlib -Wl,--gc-sections,--unique,--force-group-allocation \
+		$$(sed 's/^/-u /' $(OUT)/obj/exports) -o $(OUT)/obj/podvisor.o $(filter %.a,$^)
+	$(if $(V),,@)$(OBJCOPY) --keep-global-symbols=$(OUT)/obj/exports $(OUT)/obj/podvisor.o
+	$(if $(V),,@)$(AR) qcs $@ $(OUT)/obj/podvisor.o
+
 link = $(if $(V),,@)mkdir -p $(@D) && $(CC) $(LDFLAGS) $(PROJECT_LDFLAGS) -o $@ $^
 
 .SECONDEXPANSION:
@@ -144,10 +179,12 @@ $(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(O
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
 
-$(OUT)/operators/%: $(OUT)/obj/examples/operators/%.o $(OUT)/obj/common.a $(NNG_ARCHIVE)
-	$(link) $(IPC_LIBS)
-$(OUT)/operators/%: $(OUT)/obj/tests/e2e/operators/%.o $(OUT)/obj/common.a $(NNG_ARCHIVE)
-	$(link) $(IPC_LIBS)
+# These get what a user's operator gets, and no more.
+$(call objects,$(OPERATOR_SOURCES)): PRIVATE_CFLAGS =
+$(OUT)/operators/%: $(OUT)/obj/examples/operators/%.o $(LIBRARY)
+	$(link) $(LIBRARY_NEEDS) -ljson-c
+$(OUT)/operators/%: $(OUT)/obj/tests/e2e/operators/%.o $(LIBRARY)
+	$(link) $(LIBRARY_NEEDS) -ljson-c
 
 # It runs in a container that has no library, which rules out the sanitizers too.
 $(OUT)/bin/podvisor-pause: podworker/pause/main.c Makefile

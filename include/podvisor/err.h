@@ -24,7 +24,7 @@ struct err {
 
 /* These are macros so that the compiler sees that a failure stays a failure. */
 #define ERR_WRITE(e, code, form, ...)                                                                        \
-	({                                                                                                   \
+	__extension__({                                                                                      \
 		int code_ = (code);                                                                          \
 		if (code_ >= 0)                                                                              \
 			code_ = -EIO;                                                                        \

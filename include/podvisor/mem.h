@@ -21,7 +21,7 @@
 #define TAKE(variable) TAKE_LEAVING(variable, NULL)
 #define TAKE_FD(variable) TAKE_LEAVING(variable, -1)
 #define TAKE_LEAVING(variable, nothing)                                                                      \
-	({                                                                                                   \
+	__extension__({                                                                                      \
 		__typeof__(variable) taken_ = (variable);                                                    \
 		(variable) = nothing;                                                                        \
 		taken_;                                                                                      \
