@@ -5,12 +5,12 @@
 #include "base/log.h"
 #include "podvisor/clock.h"
 #include "podworker/anchor.h"
+#include "podworker/choice.h"
 #include "podworker/ending.h"
 #include "podworker/instance.h"
 #include "podworker/launch.h"
 #include "podworker/paths.h"
 #include "podworker/probe/checks.h"
-#include "podworker/provider/provider.h"
 #include "podworker/pull.h"
 
 static void note_start(struct pod *pod, struct container *c, int dirfd, const struct keeper_state *state)
@@ -36,7 +36,8 @@ static void note_end(struct pod *pod, struct container *c, const struct keeper_s
 	json *terminated = ending_describe(&pod->life, c, op_manifest(), state);
 	auto_free char *how = xasprintf("%s, exit code %lld", json_str_or(terminated, "reason", ""),
 					(long long)json_int(terminated, "exitCode", 0));
-	provider_of(op_manifest())->kill_remains(op_manifest(), c->id);
+	if (choice_provider()->kill_remains)
+		choice_provider()->kill_remains(choice_pod(), c->id);
 	log_info("container %s ended: %s", c->name, how);
 	life_exited(&pod->life, c, terminated, state->finished_ms ? state->finished_ms : clock_ms());
 	op_transition(c->name, "Running", container_state_names[c->state], how);

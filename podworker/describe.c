@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "podworker/anchor.h"
+#include "podworker/choice.h"
 #include "podworker/logs.h"
 #include "podworker/pod.h"
-#include "podworker/provider/provider.h"
 #include "podworker/status.h"
 #include "podworker/volume/mounts.h"
 #include "podworker/volume/volumes.h"
@@ -48,6 +48,17 @@ static void describe_volume(const struct pod *pod, json *volume, json *out)
 	json_put_bool(out, "ready", path && pod->has_volumes);
 }
 
+static void describe_sandbox(bool exists, json *detail)
+{
+	const struct provider *provider = choice_provider();
+	json_put_str_or_null(detail, "provider", provider->name);
+	json_put_bool(detail, "onHostNetwork", exists && choice_has_host_network());
+	json_put(detail, "cgroup", NULL);
+	json_put(detail, "networkNamespace", NULL);
+	if (exists && provider->describe)
+		provider->describe(choice_pod(), detail);
+}
+
 void describe_pod(void *data, json *detail)
 {
 	const struct pod *pod = data;
@@ -59,7 +70,7 @@ void describe_pod(void *data, json *detail)
 	json_put_bool(detail, "ready", ready);
 	json_put_str_or_null(detail, "logDirectory", logs);
 	json_put_int_or_null(detail, "keeperPid", anchor_keeper_pid());
-	provider_of(op_manifest())->describe(op_manifest(), pod->life.has_sandbox, detail);
+	describe_sandbox(pod->life.has_sandbox, detail);
 	json *ips = json_put_array(detail, "podIPs");
 	json_each(pod->life.has_sandbox ? pod->life.pod_ips : NULL, ip)
 		json_push(ips, json_object_get(ip));

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "podvisor/clock.h"
+#include "podworker/choice.h"
 #include "podworker/logs.h"
 #include "podworker/paths.h"
-#include "podworker/provider/provider.h"
 
 #define MESSAGE_MAX 4096
 #define POD_MESSAGES_MAX 12288
@@ -46,19 +46,24 @@ static void put_last_words(json *terminated, const struct life *life, const stru
 		json_put(terminated, "message", json_new_bytes(words.data, words.len));
 }
 
-static void put_start_error(json *terminated, const struct container *c, json *pod,
-			    const struct keeper_state *state)
+static void put_start_error(json *terminated, const struct container *c, const struct keeper_state *state)
 {
 	auto_free char *dir = path_instance_dir(c->id);
 	auto_free char *path = xasprintf("%s/error", dir);
 	auto_free char *why = file_first_line(path);
-	if (!why)
-		why = provider_of(pod)->start_error(c->id);
+	if (!why && choice_provider()->start_error)
+		why = choice_provider()->start_error(c->id);
 	if (!why)
 		why = xasprintf("the runtime ended with status %lld", (long long)state->code);
 	json_put_int(terminated, "exitCode", 128);
 	json_put_str(terminated, "reason", "StartError");
 	json_put_format(terminated, "message", "%.*s", MESSAGE_MAX, why);
+}
+
+static bool was_oom_killed(json *pod, const struct container *c)
+{
+	return choice_provider()->was_oom_killed &&
+	       choice_provider()->was_oom_killed(choice_as_seen(pod), c->id);
 }
 
 json *ending_describe(const struct life *life, const struct container *c, json *pod,
@@ -69,13 +74,13 @@ json *ending_describe(const struct life *life, const struct container *c, json *
 		terminated = json_new_object();
 		json_put_int(terminated, "exitCode", state->code);
 		json_put_str(terminated, "reason",
-			     provider_of(pod)->was_oom_killed(pod, c->id) ? "OOMKilled"
-			     : state->code                                ? "Error"
-									  : "Completed");
+			     was_oom_killed(pod, c) ? "OOMKilled"
+			     : state->code          ? "Error"
+						    : "Completed");
 		put_last_words(terminated, life, c, pod);
 	} else if (state->stage == KEEPER_START_FAILED) {
 		terminated = json_new_object();
-		put_start_error(terminated, c, pod, state);
+		put_start_error(terminated, c, state);
 	} else {
 		terminated = life_unknown_end(c, "The container's exit code was lost with its keeper");
 	}

@@ -10,8 +10,8 @@
 #include "base/child.h"
 #include "base/text.h"
 #include "podvisor/operator.h"
+#include "podworker/choice.h"
 #include "podworker/paths.h"
-#include "podworker/provider/provider.h"
 #include "podworker/relay.h"
 #include "proto/console.h"
 #include "proto/keeper.h"
@@ -75,13 +75,16 @@ static pid_t start(json *order, struct ends *near, struct err *e)
 	int r = tty ? 0 : make_pipes(order, near, &far, e);
 	if (r < 0)
 		return r;
-	struct exec_order exec = { .id = id,
-				   .command = json_key(order, "command"),
-				   .streams = far.fds,
-				   .terminal = tty ? &near->fds[END_TERMINAL] : NULL,
-				   .width = json_int(order, "width", 0),
-				   .height = json_int(order, "height", 0) };
-	pid_t pid = provider_of(json_key(order, "pod"))->exec_streams(&exec, e);
+	auto_free char *dir = path_instance_dir(id);
+	struct provider_exec exec = { .pod = choice_as_seen(json_key(order, "pod")),
+				      .id = id,
+				      .dir = dir,
+				      .command = json_key(order, "command"),
+				      .streams = far.fds,
+				      .terminal = tty ? &near->fds[END_TERMINAL] : NULL,
+				      .width = json_int(order, "width", 0),
+				      .height = json_int(order, "height", 0) };
+	pid_t pid = choice_exec(&exec, e);
 	r = pid > 0 && tty ? share_terminal(order, near, e) : 0;
 	return r < 0 ? r : pid;
 }

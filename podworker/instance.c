@@ -7,6 +7,7 @@
 #include "base/crash.h"
 #include "podvisor/clock.h"
 #include "podvisor/operator.h"
+#include "podworker/choice.h"
 #include "podworker/fifos.h"
 #include "podworker/life.h"
 #include "podworker/paths.h"
@@ -23,7 +24,10 @@ bool instance_signal(const char *id, int signo)
 	if (pidfd >= 0 && signo) {
 		fifos_hold(); /* it may have no keeper yet, and its last words must wait for one */
 		CRASH_STEP("signal", "container");
-		pidfd_send_signal(pidfd, signo, NULL, 0);
+		if (choice_provider()->signal)
+			choice_provider()->signal(choice_pod(), id, (pid_t)state.pid, signo);
+		else
+			pidfd_send_signal(pidfd, signo, NULL, 0);
 	}
 	return pidfd >= 0;
 }

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "podvisor/operator.h"
+#include "podworker/choice.h"
 #include "podworker/exec_job.h"
 #include "podworker/logs.h"
 #include "podworker/netfiles.h"
 #include "podworker/paths.h"
 #include "podworker/probe/errand.h"
-#include "podworker/provider/provider.h"
 #include "podworker/volume/binds.h"
 #include "podworker/volume/mounts.h"
 #include "proto/keeper.h"
@@ -16,7 +16,7 @@
 json *jobs_input(void)
 {
 	json *input = json_new_object();
-	json_share(input, "pod", op_manifest());
+	json_share(input, "pod", choice_pod());
 	return input;
 }
 
@@ -26,7 +26,7 @@ static int remove_instance(json *pod, const char *id, struct err *e)
 	auto_free char *message = path_termination_message(id);
 	auto_close int dirfd = path_open_instance(id);
 	keeper_order_withdraw(dirfd);
-	int r = provider_of(pod)->remove(pod, id, e);
+	int r = choice_provider()->remove(pod, id, e);
 	/* First, or a keeper could find a claim without a state, and make the instance's files anew. */
 	r = r < 0 || dirfd < 0 ? r : file_remove_tree(dirfd, "claimed", e);
 	r = r < 0 ? r : file_remove_tree(AT_FDCWD, message, e);
@@ -47,7 +47,7 @@ static int remove_sandbox(json *pod, bool for_good, struct err *e)
 	int r = file_remove_tree(AT_FDCWD, marker, e);
 	for (const char *id; r == 0 && dir && (id = file_next_name(dir));)
 		r = remove_instance(pod, id, e);
-	return r < 0 ? r : provider_of(pod)->sandbox_down(pod, for_good, e);
+	return r < 0 ? r : choice_provider()->sandbox_down(pod, for_good, e);
 }
 
 static int run_sandbox_down(json *input, json *output, struct err *e)
@@ -63,17 +63,17 @@ static int run_sandbox_up(json *input, json *output, struct err *e)
 	auto_free char *hostname = NULL;
 	int r = remove_sandbox(pod, false, e);
 	r = r < 0 ? r : netfiles_hostname(pod, &hostname, e);
-	struct sandbox_order order = { .pod = pod,
-				       .node = json_key(input, "node"),
-				       .hostname = hostname,
-				       .ips = json_put_array(output, "ips"),
-				       .warnings = json_put_array(output, "warnings") };
-	r = r < 0 ? r : provider_of(pod)->sandbox_up(&order, e);
+	struct provider_sandbox order = { .pod = pod,
+					  .node = json_key(input, "node"),
+					  .hostname = hostname,
+					  .ips = json_put_array(output, "ips"),
+					  .warnings = json_put_array(output, "warnings") };
+	r = r < 0 ? r : choice_provider()->sandbox_up(&order, e);
 	r = r < 0 ? r : netfiles_write(&order, json_key(input, "hostIPs"), e);
 	return r < 0 ? r : file_write(AT_FDCWD, marker, NULL, 0, 0600, FILE_IN_PLACE, e);
 }
 
-static int add_termination_message(const struct launch *launch, struct err *e)
+static int add_termination_message(const struct provider_launch *launch, struct err *e)
 {
 	const char *target = json_str_or(launch->container, "terminationMessagePath", NULL);
 	auto_free char *source = path_termination_message(launch->id);
@@ -83,7 +83,7 @@ static int add_termination_message(const struct launch *launch, struct err *e)
 	return file_write(AT_FDCWD, source, NULL, 0, 0666, FILE_IN_PLACE, e);
 }
 
-static json *first_facts(const struct launch *launch)
+static json *first_facts(const struct provider_launch *launch)
 {
 	json *facts = json_new_object();
 	json_put_format(facts, "containerID", "podvisor://%s", launch->id);
@@ -94,7 +94,7 @@ static json *first_facts(const struct launch *launch)
 	return facts;
 }
 
-static int place_order(const struct launch *launch, int64_t attempt, struct err *e)
+static int place_order(const struct provider_launch *launch, int64_t attempt, struct err *e)
 {
 	auto_close int dirfd = path_open_instance(launch->id);
 	auto_free char *log_path = NULL;
@@ -115,27 +115,27 @@ static int place_order(const struct launch *launch, int64_t attempt, struct err 
 
 static int run_prepare(json *input, json *output, struct err *e)
 {
-	(void)output;
 	json *pod = json_key(input, "pod");
 	auto_free char *dir = path_instance_dir(json_str(input, "id"));
 	auto_free char *hostname = NULL;
 	int r = netfiles_hostname(pod, &hostname, e);
-	struct launch launch = { .pod = pod,
-				 .container = json_key(input, "container"),
-				 .process = json_key(input, "process"),
-				 .image = json_key(input, "image"),
-				 .id = json_str(input, "id"),
-				 .target = json_str(input, "target"),
-				 .dir = dir,
-				 .hostname = hostname,
-				 .mounts = json_put_array(input, "mounts"),
-				 .command = json_put_array(input, "command") };
+	struct provider_launch launch = { .pod = pod,
+					  .container = json_key(input, "container"),
+					  .process = json_key(input, "process"),
+					  .image = json_key(input, "image"),
+					  .id = json_str(input, "id"),
+					  .target = json_str(input, "target"),
+					  .dir = dir,
+					  .hostname = hostname,
+					  .mounts = json_put_array(input, "mounts"),
+					  .command = json_put_array(input, "command"),
+					  .warnings = json_put_array(output, "warnings") };
 	launch.facts = json_put(input, "facts", first_facts(&launch));
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dir, 0700, e);
 	r = r < 0 ? r : binds_add(&launch, e);
 	r = r < 0 ? r : add_termination_message(&launch, e);
 	netfiles_add_mounts(launch.container, launch.mounts);
-	r = r < 0 ? r : provider_of(pod)->prepare(&launch, e);
+	r = r < 0 ? r : choice_provider()->prepare(&launch, e);
 	return r < 0 ? r : place_order(&launch, json_int(input, "attempt", 0), e);
 }
 

@@ -1,7 +1,7 @@
 /*
  * jobs.h - the blocking work of a pod, each piece safe to run again
  *
- * Every input holds "pod", the manifest.
+ * Every input holds "pod", the manifest as choice_pod() has it.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ extern const struct job_def job_sandbox_up;
 extern const struct job_def job_sandbox_down;
 
 /*
- * {id, attempt, container, process, image, target?}: makes an instance and, last, the
+ * {id, attempt, container, process, image, target?} -> {warnings}: makes an instance and, last, the
  * keeper's order. Beside that goes facts.json, which the life keeps:
  * {containerID, specImage, image, imageID, resources, stopSignal, user, unenforced}.
  */

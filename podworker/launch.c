@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "podvisor/clock.h"
+#include "podworker/choice.h"
 #include "podworker/env.h"
 #include "podworker/jobs.h"
 #include "podworker/pull.h"
@@ -28,7 +29,10 @@ bool launch_is_handed_over(struct pod *pod, struct container *c)
 	struct err e;
 	if (pod->life.ending)
 		return job_abandon(job);
-	if (job_result(job, &e) < 0)
+	int r = job_result(job, &e);
+	json_each(r == 0 ? json_key(job->output, "warnings") : NULL, warning)
+		pod_event(c, true, json_str(warning, "reason"), "%s", json_str(warning, "message"));
+	if (r < 0)
 		obstruct(pod, c,
 			 text_starts(e.text, BINDS_SUBPATH_FAILURE) ? "CreateContainerConfigError"
 								    : "CreateContainerError",
@@ -73,7 +77,11 @@ static bool resolve(struct pod *pod, struct container *c, json *spec, json *imag
 	struct downward facts = pod_facts(pod);
 	int64_t impatient_ms = pod_task(pod, c)->pull_began_ms + SOURCE_PATIENCE_MS;
 	struct err e;
-	int r = security_check_non_root(op_manifest(), spec, json_str(image, "config.User"), &e);
+	/* Without an image, only the provider knows who runs a container that names no user. */
+	bool knows_user = choice_provider()->flags & PROVIDER_IMAGES ||
+			  security_field(op_manifest(), spec, "runAsUser");
+	int r = knows_user ? security_check_non_root(op_manifest(), spec, json_str(image, "config.User"), &e)
+			   : 0;
 	r = r < 0 ? r : env_resolve(&facts, spec, process, &e);
 	if (r == -EAGAIN && clock_ms() < impatient_ms)
 		op_wake_at(impatient_ms);
@@ -134,6 +142,15 @@ static void launch(struct pod *pod, struct container *c, json *spec, json *image
 	job_start(&task->preparation, &job_prepare, TAKE(input));
 }
 
+/* What runs goes on when its provider is disabled or lost, but does not start again. */
+static bool provider_may_start(struct pod *pod, struct container *c)
+{
+	const char *why = choice_obstacle();
+	if (why && *why)
+		obstruct(pod, c, "CreateContainerError", why);
+	return !why;
+}
+
 void launch_step(struct pod *pod, struct container *c)
 {
 	struct life *life = &pod->life;
@@ -149,7 +166,10 @@ void launch_step(struct pod *pod, struct container *c)
 		life_obstructed(c, "CreateContainerConfigError", pod_task(pod, c)->refusal);
 		return;
 	}
-	json *image = spec && life_is_due(life, c) && backoff_has_passed(c, spec) ? pull_step(pod, c) : NULL;
+	json *image =
+		spec && life_is_due(life, c) && backoff_has_passed(c, spec) && provider_may_start(pod, c)
+			? pull_step(pod, c)
+			: NULL;
 	if (image && is_clear && life_may_launch(life, c) && volumes_allow_launch(pod->volumes, spec))
 		launch(pod, c, spec, image);
 }

@@ -111,7 +111,7 @@ static void settle_addresses(json *pod, json *host_ips, json *ips)
 	}
 }
 
-static int make_resolver(struct buf *out, const struct sandbox_order *order, json *host_ips, struct err *e)
+static int make_resolver(struct buf *out, const struct provider_sandbox *order, json *host_ips, struct err *e)
 {
 	auto_buf struct buf inherited = { 0 };
 	int r = *settings.resolv_conf
@@ -128,7 +128,7 @@ static int make_resolver(struct buf *out, const struct sandbox_order *order, jso
 	return 0;
 }
 
-int netfiles_write(const struct sandbox_order *order, json *host_ips, struct err *e)
+int netfiles_write(const struct provider_sandbox *order, json *host_ips, struct err *e)
 {
 	auto_free char *dir = path_pod_dir();
 	auto_buf struct buf name = { 0 };

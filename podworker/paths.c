@@ -1,12 +1,15 @@
 #include "podworker/paths.h"
 
 #include "podvisor/operator.h"
+#include "podworker/choice.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 
 char *path_pod_dir(void)
 {
-	return xasprintf("%s/pods/%s", settings.root_dir, op_uid());
+	const char *root = choice_volume_root();
+	return root ? xasprintf("%s/%s", root, op_uid())
+		    : xasprintf("%s/pods/%s", settings.root_dir, op_uid());
 }
 
 char *path_termination_message(const char *id)

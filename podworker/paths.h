@@ -5,7 +5,7 @@
  */
 #pragma once
 
-/* <root dir>/pods/<uid>, in kubelet's layout: volumes and the files bound into containers. */
+/* For volumes and the files bound into containers: <root dir>/pods/<uid>, unless the provider has its own. */
 char *path_pod_dir(void);
 char *path_termination_message(const char *id);
 

@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "podvisor/clock.h"
+#include "podworker/choice.h"
 #include "podworker/entry.h"
 #include "podworker/paths.h"
 #include "podworker/probe/checks.h"
-#include "podworker/provider/provider.h"
 #include "podworker/record.h"
 #include "podworker/sources.h"
 #include "podworker/status.h"
@@ -17,6 +17,11 @@
 #include "proto/settings.h"
 
 #define GRACE_MAX_S INT32_MAX /* the API takes any 64-bit number, which ms would overflow */
+
+bool pod_sandbox_stands(void)
+{
+	return !choice_provider()->sandbox_is_up || choice_provider()->sandbox_is_up(choice_pod());
+}
 
 /* Compare the record with this boot. */
 static void reconcile_boot(struct life *life)
@@ -31,8 +36,7 @@ static void reconcile_boot(struct life *life)
 		life->start_ms = clock_ms() - SECONDS(age_s > 0 ? age_s : 0);
 		str_set(&life->boot_id, boot_id);
 	}
-	if (same_boot && (!life->has_sandbox || (file_exists(AT_FDCWD, marker) &&
-						 provider_of(op_manifest())->sandbox_is_up(op_manifest()))))
+	if (same_boot && (!life->has_sandbox || (file_exists(AT_FDCWD, marker) && pod_sandbox_stands())))
 		return;
 	if (life->has_sandbox && !life->ending)
 		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");
@@ -63,6 +67,7 @@ void *pod_create(json *saved)
 	struct pod *pod = xcalloc(1, sizeof(*pod));
 	json *status = json_key(op_manifest(), "status");
 	struct err e;
+	choice_begin(saved);
 	life_init(&pod->life, op_manifest(), settings.restart_cap_ms);
 	int r = saved ? record_load(&pod->life, saved, &e) : -ENOENT;
 	if (r == -EPROTO)
@@ -89,6 +94,7 @@ void pod_destroy(void *data)
 		free_task(pod->tasks[i]);
 	volumes_free(pod->volumes);
 	sources_close();
+	choice_end();
 	job_free(&pod->sandbox_job);
 	job_free(&pod->teardown_job);
 	job_free(&pod->files_job);
@@ -130,7 +136,8 @@ static void check_ephemeral(struct pod *pod)
 		json *spec = life_spec(&pod->life, c, op_manifest());
 		if (c->kind == CONTAINER_EPHEMERAL && spec && !c->starts &&
 		    !TAKE_LEAVING(task->is_checked, true))
-			task->refusal = report_support(support_check_ephemeral(spec), c);
+			task->refusal = report_support(
+				support_check_ephemeral(choice_provider(), choice_pod(), spec), c);
 	}
 }
 
@@ -156,24 +163,29 @@ static void warn_of_resizes(const struct life *life)
 	}
 }
 
+void pod_check_support(struct pod *pod)
+{
+	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
+	if (!choice_is_loaded())
+		return;
+	check_ephemeral(pod);
+	if (TAKE_LEAVING(pod->checked_generation, generation) == generation)
+		return;
+	free(pod->refusal);
+	pod->refusal = report_support(support_check(choice_provider(), choice_pod()), NULL);
+	warn_of_resizes(&pod->life);
+}
+
 int pod_on_manifest(void *data, struct err *e)
 {
 	(void)e;
 	struct pod *pod = data;
-	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
 	accept_foreign_end(&pod->life, json_key(op_manifest(), "status"));
 	volumes_on_manifest(pod->volumes);
 	life_follow(&pod->life, op_manifest());
 	add_tasks(pod);
-	if (op_is_deleting() || phase_is_final(pod->life.phase))
-		return 0;
-	check_ephemeral(pod);
-	if (generation == pod->checked_generation)
-		return 0;
-	pod->checked_generation = generation;
-	free(pod->refusal);
-	pod->refusal = report_support(support_check(op_manifest()), NULL);
-	warn_of_resizes(&pod->life);
+	if (!op_is_deleting() && !phase_is_final(pod->life.phase))
+		pod_check_support(pod);
 	return 0;
 }
 
@@ -195,6 +207,7 @@ bool pod_save(struct pod *pod)
 	if (pod->silent)
 		return true;
 	auto_json json *record = record_save(&pod->life);
+	choice_mark(record);
 	if (pod->is_rejected)
 		json_put_bool(record, "rejected", true);
 	int64_t milestones = count_milestones(&pod->life);

@@ -50,6 +50,13 @@ void *pod_create(json *saved);
 void pod_destroy(void *data);
 int pod_on_manifest(void *data, struct err *e);
 
+/* Name what is not honoured, and set the refusals. Does nothing twice, or while the provider is not loaded.
+ */
+void pod_check_support(struct pod *pod);
+
+/* What the provider says of a sandbox that was made. */
+bool pod_sandbox_stands(void);
+
 /* The status as it is now, saved before it is returned; NULL if the pod is silent. */
 json *pod_status(void *data);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "podvisor/clock.h"
+#include "podworker/choice.h"
 #include "podworker/kept.h"
 #include "podworker/pull_secrets.h"
 
@@ -121,6 +122,19 @@ static bool has_lost_a_layer(json *image)
 	return false;
 }
 
+/* For a provider that reads the name in a way of its own. */
+static json *name_only(struct task *task)
+{
+	if (!task->want.answer) {
+		task->pull_began_ms = clock_ms();
+		task->want.answer = json_new_object();
+		json_put_str(task->want.answer, "name", task->wanted_image);
+		json_put_format(task->want.answer, "id", "%s://%s", choice_provider()->name,
+				task->wanted_image);
+	}
+	return task->want.answer;
+}
+
 json *pull_step(struct pod *pod, struct container *c)
 {
 	struct task *task = pod_task(pod, c);
@@ -128,6 +142,8 @@ json *pull_step(struct pod *pod, struct container *c)
 	const char *image = json_str_or(spec, "image", "");
 	if (!text_equal(image, task->wanted_image))
 		switch_image(c, task, image);
+	if (!(choice_provider()->flags & PROVIDER_IMAGES))
+		return name_only(task);
 
 	if (TAKE_LEAVING(task->want.pulling, false))
 		pod_event(c, false, "Pulling", "Pulling image \"%s\"", image);

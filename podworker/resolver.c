@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "podworker/provider/provider.h"
+#include "podvisor/provider.h"
 
 #define SERVERS_MAX 3
 #define SEARCHES_MAX 32

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "podvisor/clock.h"
 #include "podworker/anchor.h"
+#include "podworker/choice.h"
 #include "podworker/containers.h"
 #include "podworker/describe.h"
 #include "podworker/entry.h"
@@ -11,7 +12,6 @@
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
-#include "podworker/provider/provider.h"
 #include "podworker/status.h"
 #include "podworker/volume/volumes.h"
 
@@ -63,11 +63,27 @@ static bool tend_volumes(struct pod *pod)
 
 static bool network_is_ready(struct pod *pod)
 {
-	if (json_flag(op_manifest(), "spec.hostNetwork", false) ||
-	    json_flag(node_info(), "networkReady", true))
+	if (choice_has_host_network() || json_flag(node_info(), "networkReady", true))
 		return true;
 	pod_warn_once(pod, "NetworkNotReady", "The node has no usable CNI configuration yet");
 	return false;
+}
+
+/* As kubelet reports a handler that it does not have. */
+static bool provider_is_usable(struct pod *pod)
+{
+	const char *why = choice_obstacle();
+	if (why && *why) {
+		auto_free char *message = xasprintf("Failed to create pod sandbox: %s", why);
+		pod_warn_once(pod, "FailedCreatePodSandBox", message);
+	}
+	return !why;
+}
+
+static void tend_choice(struct pod *pod)
+{
+	choice_step();
+	pod_check_support(pod);
 }
 
 /* The record's may be those of an earlier boot, and a machine may get its address late. */
@@ -77,7 +93,7 @@ static void follow_addresses(struct life *life)
 	if (!json_count(ips))
 		return;
 	json_replace(&life->host_ips, json_object_get(ips));
-	if (life->has_sandbox && json_flag(op_manifest(), "spec.hostNetwork", false))
+	if (life->has_sandbox && choice_has_host_network())
 		json_replace(&life->pod_ips, json_object_get(ips));
 }
 
@@ -94,7 +110,8 @@ static void tend_sandbox(struct pod *pod)
 			op_event(true, NULL, json_str(warning, "reason"), "%s", json_str(warning, "message"));
 	}
 	follow_addresses(&pod->life);
-	if (!pod->life.has_sandbox && network_is_ready(pod) && job_may_start(&pod->sandbox_job)) {
+	if (!pod->life.has_sandbox && provider_is_usable(pod) && network_is_ready(pod) &&
+	    job_may_start(&pod->sandbox_job)) {
 		json *input = jobs_input();
 		json_share(input, "hostIPs", pod->life.host_ips);
 		json_share(input, "node", node_info());
@@ -116,7 +133,7 @@ static bool abandon_jobs(struct pod *pod)
 static bool has_lost_sandbox(const struct pod *pod)
 {
 	return pod->life.has_sandbox && json_flag(op_manifest(), "spec.shareProcessNamespace", false) &&
-	       !provider_of(op_manifest())->sandbox_is_up(op_manifest());
+	       !pod_sandbox_stands();
 }
 
 /* What every state does between the first pull and the end. True if the pod is to stop. */
@@ -130,6 +147,7 @@ static bool tend(struct pod *pod)
 	}
 	if (should_stop(&pod->life))
 		return true;
+	tend_choice(pod);
 	tend_volumes(pod);
 	tend_sandbox(pod);
 	containers_step(pod);
@@ -146,6 +164,9 @@ static int step_registered(void *data, struct err *e)
 	life_each(&pod->life, c)
 		if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name))
 			return err_msg(e, -EINVAL, "\"%s\" cannot name a container", c->name);
+	tend_choice(pod);
+	if (!pod->life.has_sandbox && !provider_is_usable(pod))
+		return OP_WAIT;
 	/* There is a sandbox if we follow a worker that was killed. */
 	if (pod->life.has_sandbox || !pod->refusal) {
 		life_each(&pod->life, c)

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "podworker/fields.h"
-#include "podworker/provider/provider.h"
 
 #define LIST_MAX 2048
 
@@ -13,10 +12,15 @@ static const struct rules pod_rules = {
 		" containers initContainers volumes securityContext restartPolicy terminationGracePeriodSeconds"
 		" activeDeadlineSeconds dnsPolicy dnsConfig hostname subdomain setHostnameAsFQDN hostAliases"
 		" serviceAccount serviceAccountName automountServiceAccountToken enableServiceLinks"
-		" readinessGates imagePullSecrets nodeName runtimeClassName ephemeralContainers"
+		" readinessGates imagePullSecrets nodeName runtimeClassName ephemeralContainers os"
 		/* The control plane's affairs. */
 		" nodeSelector affinity tolerations schedulerName priority priorityClassName preemptionPolicy"
 		" topologySpreadConstraints schedulingGates overhead ",
+	.harmless =
+		" hostUsers=true hostNetwork=false hostPID=false hostIPC=false shareProcessNamespace=false ",
+	.ignorable = " * ",
+	.refused = " hostUsers resourceClaims ",
+	.part = "spec",
 };
 
 static const struct rules container_rules = {
@@ -26,7 +30,12 @@ static const struct rules container_rules = {
 		" resizePolicy startupProbe livenessProbe readinessProbe lifecycle ",
 	.ignorable = " * ",
 	.refused = " volumeDevices ",
+	.part = "container",
 };
+
+static const struct rules security_rules = { .part = "securityContext" };
+static const struct rules resources_rules = { .honoured = " limits requests ", .part = "resources" };
+static const struct rules limit_rules = { .ignorable = " * ", .part = "limits" };
 
 static const struct rules probe_rules = {
 	.honoured = " exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds"
@@ -40,8 +49,11 @@ static const struct rules variable_rules = {
 
 static bool lists(const char *list, const char *word)
 {
-	auto_free char *padded = xasprintf(" %s ", word);
-	return list && strstr(list, padded);
+	size_t len = strlen(word);
+	for (const char *at = list; len && at && (at = strstr(at, word)); at++)
+		if ((at == list || at[-1] == ' ') && (!at[len] || at[len] == ' '))
+			return !strchr(word, ' ');
+	return false;
 }
 
 static void name_field(struct buf *list, const char *path, const char *key)
@@ -52,17 +64,43 @@ static void name_field(struct buf *list, const char *path, const char *key)
 		buf_puts(list, ", ...");
 }
 
+enum verdict { UNSAID, FINE, IGNORED, REFUSED };
+
+static bool is_harmless(const char *list, const char *key, json *value)
+{
+	auto_free char *setting = list ? xasprintf("%s=%s", key, json_text(value)) : NULL;
+	return setting && lists(list, setting);
+}
+
+static enum verdict providers_verdict(const struct provider_fields *fields, const char *part, const char *key,
+				      json *value)
+{
+	while (fields && fields->part && !text_equal(fields->part, part))
+		fields++;
+	if (!fields || !fields->part)
+		return UNSAID;
+	if (lists(fields->honoured, key) || is_harmless(fields->harmless, key, value))
+		return FINE;
+	return lists(fields->refused, key) ? REFUSED : lists(fields->ignored, key) ? IGNORED : UNSAID;
+}
+
+static enum verdict own_verdict(const struct rules *rules, const char *key, json *value)
+{
+	if (lists(rules->honoured, key) || is_harmless(rules->harmless, key, value))
+		return FINE;
+	bool ignorable =
+		lists(rules->ignorable, key) || (lists(rules->ignorable, "*") && !lists(rules->refused, key));
+	return ignorable ? IGNORED : REFUSED;
+}
+
 static void check_field(struct support *s, const struct rules *rules, const char *path, const char *key,
 			json *value)
 {
-	if (lists(rules->honoured, key))
-		return;
-	auto_free char *setting = xasprintf("%s=%s", key, json_text(value));
-	if (lists(rules->harmless, setting))
-		return;
-	bool ignorable =
-		lists(rules->ignorable, key) || (lists(rules->ignorable, "*") && !lists(rules->refused, key));
-	name_field(ignorable ? &s->ignored : &s->refused, path, key);
+	enum verdict verdict = providers_verdict(s->provider->fields, rules->part, key, value);
+	if (verdict == UNSAID)
+		verdict = own_verdict(rules, key, value);
+	if (verdict != FINE)
+		name_field(verdict == IGNORED ? &s->ignored : &s->refused, path, key);
 }
 
 /* Check the object at `part` of `parent`, whose own path is `path`. */
@@ -87,7 +125,20 @@ static const char *special_field(const char *list, json *container)
 	return text_equal(list, "ephemeralContainers") ? "targetContainerName" : "";
 }
 
-static void check_container(struct support *s, const char *list, json *container)
+/* The container may be NULL. */
+static void ask_provider(struct support *s, const char *path, json *pod, json *container)
+{
+	if (!s->provider->check)
+		return;
+	auto_json json *ignored = json_new_array(), *refused = json_new_array();
+	s->provider->check(pod, container, ignored, refused);
+	json_each(ignored, field)
+		name_field(&s->ignored, path, json_str_or(field, "", ""));
+	json_each(refused, field)
+		name_field(&s->refused, path, json_str_or(field, "", ""));
+}
+
+static void check_container(struct support *s, json *pod, const char *list, json *container)
 {
 	auto_free char *path = item_path("spec", list, container);
 	json_each_key(container, field)
@@ -108,13 +159,27 @@ static void check_container(struct support *s, const char *list, json *container
 		auto_free char *variable_path = item_path(path, "env", variable);
 		check(s, &variable_rules, variable_path, variable, "valueFrom");
 	}
+	ask_provider(s, path, pod, container);
+}
+
+static void refuse_plugin(struct support *s, const char *path, const char *kind)
+{
+	auto_free char *what = s->provider->flags & PROVIDER_PLUGINS
+				       ? xasprintf("%s (there is no plugin registry yet)", kind)
+				       : xasprintf("%s (the provider %s does not use the plugin registry)",
+						   kind, s->provider->name);
+	name_field(&s->refused, path, what);
 }
 
 static void check_volume(struct support *s, json *volume)
 {
 	auto_free char *path = item_path("spec", "volumes", volume);
 	auto_free char *sources_path = xasprintf("%s.projected.sources", path);
-	check(s, &volume_rules, path, volume, "");
+	json_each_key(volume, field)
+		if (lists(" csi persistentVolumeClaim ephemeral ", field.key))
+			refuse_plugin(s, path, field.key);
+		else
+			check_field(s, &volume_rules, path, field.key, field.value);
 	check(s, json_str_is(volume, "emptyDir.medium", "Memory") ? &memory_rules : &disk_rules, path, volume,
 	      "emptyDir");
 	json_each(json_at(volume, "projected.sources"), source)
@@ -143,33 +208,32 @@ static void check_text(struct support *s, const char *path, json *object)
 	}
 }
 
-struct support support_check(json *pod)
+struct support support_check(const struct provider *provider, json *pod)
 {
-	struct support s = { 0 };
+	struct support s = { .provider = provider };
 	json *spec = json_key(pod, "spec");
 	json_each_key(spec, field)
-		if (!lists(pod_rules.honoured, field.key))
-			check_field(&s, &sandbox_rules, "spec", field.key, field.value);
+		if (!text_equal(field.key, "hostNetwork") || provider->flags & PROVIDER_POD_NETWORK)
+			check_field(&s, &pod_rules, "spec", field.key, field.value);
 	check(&s, &security_rules, "spec", spec, "securityContext");
-	if (!provider_named(json_str(spec, "runtimeClassName")))
-		name_field(&s.refused, "spec", "runtimeClassName");
+	ask_provider(&s, "spec", pod, NULL);
 	json_each(json_key(spec, "initContainers"), container)
-		check_container(&s, "initContainers", container);
+		check_container(&s, pod, "initContainers", container);
 	json_each(json_key(spec, "containers"), container)
-		check_container(&s, "containers", container);
+		check_container(&s, pod, "containers", container);
 	json_each(json_key(spec, "volumes"), volume)
 		check_volume(&s, volume);
 	check_text(&s, "spec", spec);
 	return s;
 }
 
-struct support support_check_ephemeral(json *container)
+struct support support_check_ephemeral(const struct provider *provider, json *pod, json *container)
 {
-	struct support s = { 0 };
+	struct support s = { .provider = provider };
 	auto_free char *path = item_path("spec", "ephemeralContainers", container);
 	if (!text_is_name(json_str(container, "name")))
 		name_field(&s.refused, path, "name");
-	check_container(&s, "ephemeralContainers", container);
+	check_container(&s, pod, "ephemeralContainers", container);
 	check_text(&s, path, container);
 	return s;
 }

@@ -62,6 +62,7 @@
 	X(TEXT, cni_conf_dir) \
 	X(TEXT, cni_bin_dirs)        /* separated by colons */ \
 	X(TEXT, oci_runtime) \
+	X(JSON, providers)           /* see providers.h */ \
 	X(TEXT, cgroup_root)         /* the cgroup that holds kubepods: "/" or "/a/b" */ \
 	X(NUMBER, pod_pids_limit)    /* 0 or less: no limit */ \
 	X(JSON, allowed_unsafe_sysctls) /* names with dots, or prefixes that end in "*" */ \

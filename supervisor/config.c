@@ -19,10 +19,17 @@ bool config_only_checks(void)
 static int set_default(const struct config_option *option, json *values, struct err *e)
 {
 	config_option_clear(option, values);
-	if (option->type->add || (option->type == &value_duration && !*option->fallback))
+	if ((option->type->add || option->type == &value_duration) && !*option->fallback)
 		return 0;
 	int r = config_option_set(option, option->fallback, NULL, values, e);
 	return r < 0 ? err_wrap(e, r, "--%s", option->flag) : 0;
+}
+
+/* A list that has a default cannot be empty. */
+static bool is_unset(const struct config_option *option, json *values)
+{
+	json *value = json_key(values, option->field);
+	return !value || (option->type->add && !json_count(value));
 }
 
 /* Defaults come last, so that an unfit host name matters only where it would be used. */
@@ -30,7 +37,7 @@ static int fill_in_defaults(json *values, struct err *e)
 {
 	int r = 0;
 	for (const struct config_option *option = config_options; r == 0 && option->type; option++)
-		if (!json_key(values, option->field))
+		if (is_unset(option, values))
 			r = set_default(option, values, e);
 	return r;
 }

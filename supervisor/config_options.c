@@ -108,6 +108,8 @@ const struct config_option config_options[] = {
 	  .help = "CNI network configurations." },
 	{ "cni-bin-dir", NULL, FIELD(cni_bin_dirs), &value_directories, "/opt/cni/bin:/usr/lib/cni",
 	  .help = "Where CNI plugins are looked for." },
+	{ "providers", "providers", FIELD(providers), &value_providers, "oci",
+	  .help = "What may run pods: oci, process, and absolute paths of shared objects.", .zero_is_default = true },
 	{ "oci-runtime", NULL, FIELD(oci_runtime), &value_program, "",
 	  .help = "The OCI runtime, by name or path. crun or runc if not given." },
 	{ "pod-max-pids", "podPidsLimit", FIELD(pod_pids_limit), &value_number, "-1",

@@ -42,4 +42,4 @@ extern const struct value_type value_tls_version, value_cipher_suites, value_aut
 extern const struct value_type value_size; /* a quantity; yields bytes */
 
 /* In config_workload.c. */
-extern const struct value_type value_registries, value_mirrors, value_sysctls;
+extern const struct value_type value_registries, value_mirrors, value_sysctls, value_providers;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proto/providers.h"
 
 #define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -122,6 +123,25 @@ static int add_sysctl(const struct value_input *in, json *list, struct err *e)
 	return 0;
 }
 
+static int add_provider(const struct value_input *in, json *list, struct err *e)
+{
+	auto_free char *entry = text_trimmed(in->text);
+	auto_free char *name = providers_name(entry);
+	if (!name)
+		return err_msg(e, -EINVAL,
+			       "\"%.200s\" is not oci, process, or an absolute path to NAME.so, "
+			       "where NAME is a DNS label that means no built-in provider",
+			       entry);
+	json_each(list, other) {
+		auto_free char *its = providers_name(json_str(other, ""));
+		if (text_equal(its, name) && !json_str_is(other, "", entry))
+			return err_msg(e, -EINVAL, "two providers are named %s", name);
+	}
+	add_once(list, entry);
+	return 0;
+}
+
+const struct value_type value_providers = { "NAME|FILE,...", json_type_array, .add = add_provider };
 const struct value_type value_registries = { "HOST[:PORT],...", json_type_array, .add = add_registry,
 					     .accumulates = true };
 const struct value_type value_mirrors = { "REGISTRY=URL,...", json_type_object, .add = add_mirror,

@@ -341,8 +341,7 @@ void forward_serve(struct visit *v, json *sighting, void *arg)
 	static const struct mux_handlers handlers = { on_said, on_fault, on_gone };
 	const char *uid = json_str(sighting, "pod.metadata.uid");
 	const char *namespace = json_str(sighting, "detail.networkNamespace");
-	bool uses_hosts =
-		json_flag(sighting, "pod.spec.hostNetwork", false) && json_str(sighting, "detail.cgroup");
+	bool uses_hosts = json_flag(sighting, "detail.onHostNetwork", false);
 	if (!text_is_name(uid) || (!namespace && !uses_hosts)) {
 		visit_refuse(v, 400, "pod \"%s\" is not running", visit_segment(v, 2));
 		return;

@@ -10,9 +10,10 @@
 #include "base/child.h"
 #include "podvisor/clock.h"
 #include "podvisor/job.h"
+#include "podworker/choice.h"
+#include "podworker/paths.h"
 #include "podworker/probe/kin.h"
 #include "podworker/probe/outcome.h"
-#include "podworker/provider/provider.h"
 #include "proto/keeper.h"
 
 #define START_LIMIT_S 120
@@ -111,7 +112,14 @@ json *command_run(json *pod, const char *id, json *action, const char *dir)
 	auto_close int to = ends[1];
 	fcntl(from, F_SETFL, O_NONBLOCK);
 	job_set_limit(START_LIMIT_S);
-	pid_t pid = provider_of(pod)->exec(id, json_key(action, "command"), dir, to, &e);
+	auto_free char *instance = path_instance_dir(id);
+	struct provider_exec exec = { .pod = pod,
+				      .id = id,
+				      .dir = instance,
+				      .command = json_key(action, "command"),
+				      .streams = (int[]){ -1, to, to },
+				      .scratch = dir };
+	pid_t pid = choice_exec(&exec, &e);
 	job_set_limit(0);
 	close_if_open(&to);
 	if (pid < 0) {

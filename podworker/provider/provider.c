@@ -1,25 +1,11 @@
-#include "podworker/provider/provider.h"
+/*
+ * provider.c - what providers may call to fill in a launch or a sandbox
+ */
+#include "podvisor/provider.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "podworker/provider/oci/oci.h"
-
-static const struct provider *const providers[] = { &oci_provider };
-
-const struct provider *provider_named(const char *name)
-{
-	for (size_t i = 0; i < COUNT(providers); i++)
-		if (!name || text_equal(providers[i]->name, name))
-			return providers[i];
-	return NULL;
-}
-
-const struct provider *provider_of(json *pod)
-{
-	const struct provider *named = provider_named(json_str(pod, "spec.runtimeClassName"));
-	return named ? named : providers[0];
-}
 
 /* Absolute, without empty or "." components, so that one place has one name. */
 static char *tidy_path(const char *path)

@@ -40,7 +40,8 @@ bool binds_pin_a_payload(json *pod, json *container)
 }
 
 /* *source is the volume's path, and becomes that of its part. */
-static int narrow(const struct launch *launch, json *wanted, size_t index, char **source, struct err *e)
+static int narrow(const struct provider_launch *launch, json *wanted, size_t index, char **source,
+		  struct err *e)
 {
 	const char *name = json_str(wanted, "name"), *expression = json_str_or(wanted, "subPathExpr", NULL);
 	auto_buf struct buf path = { 0 };
@@ -95,7 +96,7 @@ static int add_mount(json *mounts, const char *source, json *volume, json *wante
 	return put_propagation(mount, json_str_or(wanted, "mountPropagation", "None"), e);
 }
 
-int binds_add(const struct launch *launch, struct err *e)
+int binds_add(const struct provider_launch *launch, struct err *e)
 {
 	json *all = json_key(launch->container, "volumeMounts");
 	for (size_t i = 0; i < json_count(all); i++) {
@@ -160,7 +161,7 @@ static void make_mount_point(json *mounts, json *mount)
 	close_if_open(&fd);
 }
 
-int binds_complete(const struct launch *launch, int root, const char *dir, struct err *e)
+int binds_complete(const struct provider_launch *launch, int root, const char *dir, struct err *e)
 {
 	json_each_key(json_at(launch->image, "config.Volumes"), volume) {
 		int r = add_image_volume(launch->mounts, root, dir, volume.key, e);

@@ -9,20 +9,21 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* An error that starts so is a fault in the container's configuration. The words are kubelet's. */
 #define BINDS_SUBPATH_FAILURE "failed to prepare subPath"
 
 /* Add the container's volumeMounts to the launch's mounts. */
-int binds_add(const struct launch *launch, struct err *e);
+int binds_add(const struct provider_launch *launch, struct err *e);
 
 /*
  * For the provider, once the other mounts are there. Adds a writable copy, in the new directory
  * `dir`, of each VOLUME of the image at `root` that no mount replaces. Then makes the mount points
  * that lie in the pod's read-only volumes, where the runtime could not.
  */
-int binds_complete(const struct launch *launch, int root, const char *dir, struct err *e);
+int binds_complete(const struct provider_launch *launch, int root, const char *dir, struct err *e);
 
 /* Unmount every subPath of the pod. Needs no spec. */
 void binds_release(void);

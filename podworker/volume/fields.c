@@ -1,10 +1,12 @@
 #include "podworker/fields.h"
 
 const struct rules mount_rules = {
-	.honoured = " name mountPath readOnly recursiveReadOnly subPath subPathExpr mountPropagation "
+	.honoured = " name mountPath readOnly recursiveReadOnly subPath subPathExpr mountPropagation ",
+	.part = "volumeMount",
 };
 const struct rules volume_rules = {
-	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI "
+	.honoured = " name hostPath emptyDir projected configMap secret downwardAPI ",
+	.part = "volume",
 };
 const struct rules disk_rules = { .honoured = " ", .ignorable = " sizeLimit " };
 const struct rules memory_rules = { .honoured = " medium sizeLimit " };

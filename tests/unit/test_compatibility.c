@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "podworker/provider/oci/oci.h"
 #include "podworker/support.h"
 #include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"
@@ -18,7 +19,7 @@ static const char *const sections[][3] = {
 static void check_row(const char *const *section, const char *field, const char *rest)
 {
 	auto_json json *pod = literal("{'spec':{%s'%s':'Always'%s}}", section[1], field, section[2]);
-	struct support support = support_check(pod);
+	struct support support = support_check(&oci_provider, pod);
 	const char *done = support.refused.len ? "stops" : support.ignored.len ? "runs without" : "accepted";
 	const char *said = !text_starts(rest, "Refused")                         ? "accepted"
 			   : text_starts(rest, "Refused | The pod runs without") ? "runs without"

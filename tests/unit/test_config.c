@@ -80,7 +80,8 @@ TEST(the_defaults_are_kubelets)
 		"\"resolv_conf\":\"/etc/resolv.conf\",\"root_dir\":\"/var/lib/kubelet\","
 		"\"state_dir\":\"/var/lib/podvisor\",\"pod_logs_dir\":\"/var/log/pods\","
 		"\"container_logs_dir\":\"/var/log/containers\",\"cni_conf_dir\":\"/etc/cni/net.d\","
-		"\"cni_bin_dirs\":\"/opt/cni/bin:/usr/lib/cni\",\"oci_runtime\":\"\",\"cgroup_root\":\"/\","
+		"\"cni_bin_dirs\":\"/opt/cni/bin:/usr/lib/cni\",\"oci_runtime\":\"\","
+		"\"providers\":[\"oci\"],\"cgroup_root\":\"/\","
 		"\"pod_pids_limit\":-1,\"allowed_unsafe_sysctls\":[],\"seccomp_default\":false,"
 		"\"image_gc_high_percent\":85,\"image_gc_low_percent\":80,\"image_min_age_ms\":120000,"
 		"\"image_max_age_ms\":0,\"registry_mirrors\":{},\"insecure_registries\":[],"
@@ -222,6 +223,11 @@ TEST(bad_flags_are_named)
 		{ "--image-gc-high-threshold=101", "from 0 to 100" },
 		{ "--image-gc-high-threshold=79", "is 80, above imageGCHighThresholdPercent" },
 		{ "--pod-max-pids=-2", "from -1 to" },
+		{ "--providers=gvisor", "is not oci, process" },
+		{ "--providers=lib/a.so", "is not oci, process" },
+		{ "--providers=/lib/A_b.so", "a DNS label" },
+		{ "--providers=/lib/runc.so", "no built-in provider" },
+		{ "--providers=/a/x.so,/b/x.so", "two providers are named x" },
 		{ "--allowed-unsafe-sysctls=vm.swappiness", "not confined to a pod" },
 		{ "--allowed-unsafe-sysctls=kernel.*", "not confined to a pod" },
 		{ "--allowed-unsafe-sysctls=net.*.a", "nor a prefix" },

@@ -1,4 +1,5 @@
 /* Which fields are named as ignored, and which keep a pod from starting. */
+#include "podworker/provider/oci/oci.h"
 #include "podworker/support.h"
 #include "tests/unit/literal.h"
 
@@ -21,7 +22,7 @@ TEST(each_field_is_honoured_ignored_or_refused)
 		  "spec.volumes{v}.emptyDir.sizeLimit", "" },
 		{ "'nodeSelector':{'a':'b'}", "", "" },
 		{ "'hostUsers':false,'hostPID':true", "", "spec.hostUsers" },
-		{ "'runtimeClassName':'sandboxed'", "", "spec.runtimeClassName" },
+		{ "'runtimeClassName':'sandboxed'", "", "" },
 		{ "'securityContext':{'fsGroup':1,'fromTheFuture':1}", "",
 		  "spec.securityContext.fromTheFuture" },
 		{ MAIN("'securityContext':{'privileged':true,'seccompProfile':{'type':'RuntimeDefault'}}"),
@@ -29,7 +30,7 @@ TEST(each_field_is_honoured_ignored_or_refused)
 		{ MAIN("'volumeMounts':[{'name':'v','subPath':'a','novel':1}]"), "",
 		  "spec.containers{c}.volumeMounts{v}.novel" },
 		{ "'volumes':[{'name':'v','persistentVolumeClaim':{}}]", "",
-		  "spec.volumes{v}.persistentVolumeClaim" },
+		  "spec.volumes{v}.persistentVolumeClaim (there is no plugin registry yet)" },
 		{ "'volumes':[{'name':'v','emptyDir':{'medium':'HugePages'}}]", "",
 		  "spec.volumes{v}.emptyDir.medium" },
 		{ "'volumes':[{'name':'v','projected':{'sources':[{'podCertificate':{}}]}}]", "",
@@ -39,7 +40,7 @@ TEST(each_field_is_honoured_ignored_or_refused)
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		auto_json json *pod = literal("{'spec':{%s}}", cases[i][0]);
-		struct support support = support_check(pod);
+		struct support support = support_check(&oci_provider, pod);
 		assert_string_equal(buf_str(&support.ignored), cases[i][1]);
 		assert_string_equal(buf_str(&support.refused), cases[i][2]);
 		support_free(&support);
@@ -60,9 +61,9 @@ TEST(an_ephemeral_container_answers_for_its_own_fields)
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		auto_json json *pod = literal("{'spec':{'ephemeralContainers':[{%s}]}}", cases[i][0]);
-		struct support whole = support_check(pod);
-		struct support own =
-			support_check_ephemeral(json_item(json_at(pod, "spec.ephemeralContainers"), 0));
+		struct support whole = support_check(&oci_provider, pod);
+		struct support own = support_check_ephemeral(
+			&oci_provider, pod, json_item(json_at(pod, "spec.ephemeralContainers"), 0));
 		assert_int_equal(whole.ignored.len + whole.refused.len, 0);
 		assert_string_equal(buf_str(&own.ignored), cases[i][1]);
 		assert_string_equal(buf_str(&own.refused), cases[i][2]);

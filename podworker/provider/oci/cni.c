@@ -162,7 +162,7 @@ static int take_addresses(json *result, json *ips, struct err *e)
 	return json_count(ips) ? 0 : err_msg(e, -ENOENT, "the CNI plugins gave the pod no address");
 }
 
-int cni_add(const struct sandbox_order *order, const char *netns, struct err *e)
+int cni_add(const struct provider_sandbox *order, const char *netns, struct err *e)
 {
 	auto_free char *path = attachment_path();
 	auto_json json *attachment = NULL;

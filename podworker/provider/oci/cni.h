@@ -13,10 +13,11 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* Adds the pod's addresses to the order. */
-int cni_add(const struct sandbox_order *order, const char *netns, struct err *e);
+int cni_add(const struct provider_sandbox *order, const char *netns, struct err *e);
 
 /*
  * Undo cni_add(), if it was ever begun. netns may be NULL, or gone. With

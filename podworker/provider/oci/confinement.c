@@ -24,7 +24,7 @@ static void put_masks(json *linux_part)
 }
 
 /* Where none is allowed, the runtime adds the few that every container has, such as /dev/null. */
-static void put_devices(const struct launch *launch, bool privileged, json *linux_part)
+static void put_devices(const struct provider_launch *launch, bool privileged, json *linux_part)
 {
 	json *rules = json_put_array(json_put_object(linux_part, "resources"), "devices");
 	json *every_device = json_push(rules, json_new_object());
@@ -35,7 +35,7 @@ static void put_devices(const struct launch *launch, bool privileged, json *linu
 }
 
 /* Where SELinux is off, labels mean nothing. */
-static int check_selinux(const struct launch *launch, struct err *e)
+static int check_selinux(const struct provider_launch *launch, struct err *e)
 {
 	if (json_count(security_field(launch->pod, launch->container, "seLinuxOptions")) &&
 	    file_exists(AT_FDCWD, "/sys/fs/selinux/enforce"))
@@ -45,7 +45,7 @@ static int check_selinux(const struct launch *launch, struct err *e)
 	return 0;
 }
 
-int confinement_apply(const struct launch *launch, json *config, struct err *e)
+int confinement_apply(const struct provider_launch *launch, json *config, struct err *e)
 {
 	json *linux_part = json_put_object(config, "linux"), *process = json_key(config, "process");
 	bool privileged = security_is_privileged(launch->container);

@@ -3,7 +3,8 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* Add them to a configuration that has its process. */
-int confinement_apply(const struct launch *launch, json *config, struct err *e);
+int confinement_apply(const struct provider_launch *launch, json *config, struct err *e);

@@ -16,7 +16,7 @@
 #define NULL_DEVICE makedev(1, 3)
 #define OOM_SCORE "/proc/self/oom_score_adj"
 
-static void ask_for_terminal(const struct exec_order *order, json *process)
+static void ask_for_terminal(const struct provider_exec *order, json *process)
 {
 	json *env = json_new_array();
 	json_each(json_key(process, "env"), pair)
@@ -32,10 +32,9 @@ static void ask_for_terminal(const struct exec_order *order, json *process)
 }
 
 /* In memory, because it holds the container's secrets. */
-static int describe_process(const char *instance, const struct exec_order *order, int64_t *oom_score,
-			    struct err *e)
+static int describe_process(const struct provider_exec *order, int64_t *oom_score, struct err *e)
 {
-	auto_free char *path = xasprintf("%s/config.json", instance);
+	auto_free char *path = xasprintf("%s/config.json", order->dir);
 	auto_json json *config = NULL;
 	int r = json_load(AT_FDCWD, path, &config, e);
 	if (r < 0)
@@ -89,7 +88,7 @@ static int open_nothing(const char *id)
 	return pair[0];
 }
 
-static int run_with_streams(json *call, const struct exec_order *order, struct err *e)
+static int run_with_streams(json *call, const struct provider_exec *order, struct err *e)
 {
 	auto_close int nothing = open_nothing(order->id);
 	if (nothing < 0)
@@ -101,7 +100,7 @@ static int run_with_streams(json *call, const struct exec_order *order, struct e
 }
 
 /* crun passes its own score on to a command, and ours would make that the last to be killed. */
-static int run_with_oom_score(json *call, const struct exec_order *order, int64_t score, struct err *e)
+static int run_with_oom_score(json *call, const struct provider_exec *order, int64_t score, struct err *e)
 {
 	auto_free char *own = file_first_line(OOM_SCORE);
 	auto_free char *wanted = xasprintf("%lld", (long long)score);
@@ -117,16 +116,15 @@ struct places {
 	const char *pid_file, *log, *console_socket;
 };
 
-static pid_t run(const struct exec_order *order, struct places places, struct err *e)
+static pid_t run(const struct provider_exec *order, struct places places, struct err *e)
 {
-	auto_free char *instance = path_instance_dir(order->id);
 	int64_t oom_score = 0;
-	auto_close int process = describe_process(instance, order, &oom_score, e);
+	auto_close int process = describe_process(order, &oom_score, e);
 	if (process < 0)
 		return process;
 	auto_free char *description = path_of_fd(process);
 	auto_json json *call = json_new_array();
-	runtime_begin_command(call, instance);
+	runtime_begin_command(call, order->dir);
 	push_option(call, "--log", places.log);
 	push_option(call, "--log-format", places.log ? "json" : NULL);
 	push_option(call, "exec", "--detach");
@@ -147,16 +145,7 @@ static pid_t run(const struct exec_order *order, struct places places, struct er
 		       why ? why : "");
 }
 
-pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, struct err *e)
-{
-	auto_free char *pid_file = xasprintf("%s/pid", dir);
-	struct exec_order order = { .id = id,
-				    .command = command,
-				    .streams = (int[]){ -1, output_fd, output_fd } };
-	return run(&order, (struct places){ .pid_file = pid_file }, e);
-}
-
-static pid_t run_on_terminal(const struct exec_order *order, struct places places, struct err *e)
+static pid_t run_on_terminal(const struct provider_exec *order, struct places places, struct err *e)
 {
 	auto_free char *name = xasprintf("exec-%d.sock", getpid());
 	auto_close int dirfd = path_open_instance(order->id);
@@ -173,16 +162,23 @@ static pid_t run_on_terminal(const struct exec_order *order, struct places place
 }
 
 /* If we are killed meanwhile, the files go with the instance. */
-pid_t exec_start_with_streams(const struct exec_order *order, struct err *e)
+static pid_t run_for_console(const struct provider_exec *order, struct err *e)
 {
 	auto_close int log = file_in_memory(NULL, 0);
 	if (log < 0)
 		return err_set(e, log, "make the runtime's log");
-	auto_free char *instance = path_instance_dir(order->id);
-	auto_free char *pid_file = xasprintf("%s/exec-%d.pid", instance, getpid());
+	auto_free char *pid_file = xasprintf("%s/exec-%d.pid", order->dir, getpid());
 	auto_free char *log_path = path_of_fd(log);
 	struct places places = { .pid_file = pid_file, .log = log_path };
 	pid_t pid = order->terminal ? run_on_terminal(order, places, e) : run(order, places, e);
 	unlink(pid_file);
 	return pid;
+}
+
+pid_t exec_start(const struct provider_exec *order, struct err *e)
+{
+	if (!order->scratch)
+		return run_for_console(order, e);
+	auto_free char *pid_file = xasprintf("%s/pid", order->scratch);
+	return run(order, (struct places){ .pid_file = pid_file }, e);
 }

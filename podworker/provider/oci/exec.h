@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* See struct provider. */
-pid_t exec_start(const char *id, json *command, const char *dir, int output_fd, struct err *e);
-pid_t exec_start_with_streams(const struct exec_order *order, struct err *e);
+pid_t exec_start(const struct provider_exec *order, struct err *e);

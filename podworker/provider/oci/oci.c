@@ -12,7 +12,7 @@
 #include "podworker/provider/oci/target.h"
 #include "podworker/volume/binds.h"
 
-static int oci_sandbox_up(const struct sandbox_order *order, struct err *e)
+static int oci_sandbox_up(const struct provider_sandbox *order, struct err *e)
 {
 	json *pod = order->pod;
 	auto_free char *netns = sandbox_namespace(pod, "net");
@@ -41,15 +41,15 @@ static bool oci_sandbox_is_up(json *pod)
 	return sandbox_is_mounted() && !pause_is_lost(pod);
 }
 
-static void oci_describe(json *pod, bool has_sandbox, json *detail)
+static void oci_describe(json *pod, json *detail)
 {
-	auto_free char *cgroup = has_sandbox ? cgroup_path(pod, NULL) : NULL;
-	auto_free char *netns = has_sandbox ? sandbox_namespace(pod, "net") : NULL;
-	json_put_str_or_null(detail, "cgroup", cgroup);
-	json_put_str_or_null(detail, "networkNamespace", netns);
+	auto_free char *cgroup = cgroup_path(pod, NULL);
+	auto_free char *netns = sandbox_namespace(pod, "net");
+	json_put_str(detail, "cgroup", cgroup);
+	json_put_str(detail, "networkNamespace", netns);
 }
 
-static int oci_prepare(const struct launch *launch, struct err *e)
+static int oci_prepare(const struct provider_launch *launch, struct err *e)
 {
 	auto_close int root = rootfs_mount(launch->id, launch->image, e);
 	if (root < 0)
@@ -83,16 +83,18 @@ static void oci_kill_remains(json *pod, const char *id)
 }
 
 const struct provider oci_provider = {
+	.version = PROVIDER_VERSION,
 	.name = "oci",
+	.flags = PROVIDER_IMAGES | PROVIDER_POD_NETWORK | PROVIDER_PLUGINS,
 	.sandbox_up = oci_sandbox_up,
 	.sandbox_down = oci_sandbox_down,
 	.prepare = oci_prepare,
 	.remove = oci_remove,
 	.exec = exec_start,
-	.exec_streams = exec_start_with_streams,
 	.sandbox_is_up = oci_sandbox_is_up,
 	.describe = oci_describe,
 	.start_error = oci_start_error,
 	.was_oom_killed = cgroup_saw_oom,
 	.kill_remains = oci_kill_remains,
+	.fields = oci_fields,
 };

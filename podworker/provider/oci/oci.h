@@ -3,6 +3,8 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 extern const struct provider oci_provider;
+extern const struct provider_fields oci_fields[];

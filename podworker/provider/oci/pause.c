@@ -36,7 +36,7 @@ static char *namespace_link(const char *name)
 	return xasprintf("/proc/%s/ns/%s", text_consists_of(pid, "0123456789") ? pid : "0", name);
 }
 
-static int run(const struct launch *launch, struct err *e)
+static int run(const struct provider_launch *launch, struct err *e)
 {
 	CRASH_STEP("run", NAME);
 	int r = runtime_run(launch->command, (int[]){ -1, -1, -1 }, e);
@@ -52,14 +52,15 @@ static int start(json *pod, struct err *e)
 	auto_free char *root_path = bundle_path("/" ROOTFS_NAME);
 	auto_free char *program = child_sibling("podvisor-" NAME);
 	auto_json json *parts = json_parse(description, strlen(description), e);
-	struct launch launch = { .pod = json_key(parts, "pod"),
-				 .container = json_key(parts, "container"),
-				 .process = json_key(parts, "process"),
-				 .id = NAME,
-				 .dir = dir,
-				 .mounts = json_put_array(parts, "mounts"),
-				 .command = json_put_array(parts, "command"),
-				 .facts = json_put_object(parts, "facts") };
+	struct provider_launch launch = { .pod = json_key(parts, "pod"),
+					  .container = json_key(parts, "container"),
+					  .process = json_key(parts, "process"),
+					  .id = NAME,
+					  .dir = dir,
+					  .mounts = json_put_array(parts, "mounts"),
+					  .command = json_put_array(parts, "command"),
+					  .facts = json_put_object(parts, "facts"),
+					  .warnings = json_put_array(parts, "warnings") };
 	/* These decide its cgroup and its other namespaces. */
 	json_share(launch.pod, "status", json_key(pod, "status"));
 	json_share(json_key(launch.pod, "spec"), "hostNetwork", json_at(pod, "spec.hostNetwork"));

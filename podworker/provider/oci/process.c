@@ -16,7 +16,7 @@ static void push_all(json *to, json *words)
 }
 
 /* A command replaces the image's arguments too. */
-static int put_args(const struct launch *launch, json *process, struct err *e)
+static int put_args(const struct provider_launch *launch, json *process, struct err *e)
 {
 	json *argv = json_put_array(process, "args");
 	json *command = json_key(launch->process, "command"), *args = json_key(launch->process, "args");
@@ -27,7 +27,7 @@ static int put_args(const struct launch *launch, json *process, struct err *e)
 		       : err_msg(e, -EINVAL, "no command specified: the pod and the image both lack one");
 }
 
-static void put_env(const struct launch *launch, const char *home, json *process)
+static void put_env(const struct provider_launch *launch, const char *home, json *process)
 {
 	auto_json json *env = json_new_object();
 	json_put_str(env, "PATH", CHILD_SYSTEM_PATH);
@@ -50,7 +50,7 @@ static void put_env(const struct launch *launch, const char *home, json *process
 	}
 }
 
-static int put_capabilities(const struct launch *launch, json *process, struct err *e)
+static int put_capabilities(const struct provider_launch *launch, json *process, struct err *e)
 {
 	auto_json json *names = NULL;
 	int r = capabilities_resolve(launch->container, &names, e);
@@ -78,7 +78,7 @@ static int64_t signal_number(const char *text)
 	return (from_min ? SIGRTMIN : SIGRTMAX) + number;
 }
 
-static void put_facts(const struct launch *launch, json *user)
+static void put_facts(const struct provider_launch *launch, json *user)
 {
 	json *reported = json_put_object(json_put_object(launch->facts, "user"), "linux");
 	json_share(reported, "uid", json_key(user, "uid"));
@@ -88,7 +88,7 @@ static void put_facts(const struct launch *launch, json *user)
 	json_put_int(launch->facts, "stopSignal", signo > 0 && signo < NSIG ? signo : SIGTERM);
 }
 
-int process_build(const struct launch *launch, int root, json *process, struct err *e)
+int process_build(const struct provider_launch *launch, int root, json *process, struct err *e)
 {
 	json *user = json_put_object(process, "user");
 	auto_free char *home = NULL;

@@ -3,9 +3,10 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 #define PROCESS_TERM "xterm" /* TERM, for a process that has a terminal */
 
 /* `root` is the mounted root file system. Adds user and stopSignal to the launch's facts. */
-int process_build(const struct launch *launch, int root, json *process, struct err *e);
+int process_build(const struct provider_launch *launch, int root, json *process, struct err *e);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "kube/amounts.h"
 #include "kube/hugepages.h"
-#include "podworker/provider/provider.h"
+#include "podvisor/provider.h"
 #include "proto/settings.h"
 
 #define SHARES_MIN 2

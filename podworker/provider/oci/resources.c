@@ -12,7 +12,7 @@
 #include "podworker/provider/oci/quota.h"
 
 /* The container's own, else what spec.resources sets for the pod; 0 for none. */
-static int64_t limit_of(const struct launch *launch, const char *resource)
+static int64_t limit_of(const struct provider_launch *launch, const char *resource)
 {
 	int64_t own = amounts_in(json_at(launch->container, "resources.limits"), resource);
 	return own ? own : amounts_in(json_at(launch->pod, "spec.resources.limits"), resource);
@@ -24,14 +24,14 @@ static int64_t request_of(json *container, const char *resource)
 }
 
 /* Whether a limit, if there is one, can be set. If not, the facts say so. */
-static bool can_enforce(const struct launch *launch, const char *resource, bool has_controller)
+static bool can_enforce(const struct provider_launch *launch, const char *resource, bool has_controller)
 {
 	if (!has_controller && limit_of(launch, resource))
 		json_push_str(json_put_array(launch->facts, "unenforced"), resource);
 	return has_controller;
 }
 
-static void put_cpu(const struct launch *launch, json *resources)
+static void put_cpu(const struct provider_launch *launch, json *resources)
 {
 	int64_t limit = limit_of(launch, "cpu");
 	if (cgroup_has_knob(launch->pod, knob_cpu_weight))
@@ -44,7 +44,7 @@ static void put_cpu(const struct launch *launch, json *resources)
 	json_put_int(cpu, "quota", quota_microseconds(limit));
 }
 
-static void put_memory(const struct launch *launch, json *resources)
+static void put_memory(const struct provider_launch *launch, json *resources)
 {
 	int64_t limit = limit_of(launch, "memory");
 	if (!can_enforce(launch, "memory", cgroup_has_knob(launch->pod, knob_memory_limit)))
@@ -64,7 +64,7 @@ static void put_memory(const struct launch *launch, json *resources)
 		json_put_int(memory, "swap", limit);
 }
 
-static void put_hugepages(const struct launch *launch, json *resources)
+static void put_hugepages(const struct provider_launch *launch, json *resources)
 {
 	auto_json json *pools = hugepages_pools(HUGEPAGES_DIR);
 	json_each(pools, pool) {
@@ -134,7 +134,7 @@ static int check_amounts(json *resources, struct err *e)
 	return r;
 }
 
-int resources_apply(const struct launch *launch, json *config, struct err *e)
+int resources_apply(const struct provider_launch *launch, json *config, struct err *e)
 {
 	json *resources = json_put_object(json_put_object(config, "linux"), "resources");
 	put_cpu(launch, resources);

@@ -45,7 +45,7 @@ int runtime_run(json *command, const int streams[3], struct err *e)
 	return child_wait(pid);
 }
 
-static void compose_command(const struct launch *launch)
+static void compose_command(const struct provider_launch *launch)
 {
 	json *command = launch->command;
 	runtime_begin_command(command, launch->dir);
@@ -62,7 +62,7 @@ static void compose_command(const struct launch *launch)
 	json_push_str(command, launch->id);
 }
 
-int runtime_prepare(const struct launch *launch, int root, struct err *e)
+int runtime_prepare(const struct provider_launch *launch, int root, struct err *e)
 {
 	auto_json json *config = json_new_object();
 	auto_free char *path = xasprintf("%s/config.json", launch->dir);

@@ -5,10 +5,11 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* Write config.json, and add the command that starts it to the launch. `root` is its mounted root. */
-int runtime_prepare(const struct launch *launch, int root, struct err *e);
+int runtime_prepare(const struct provider_launch *launch, int root, struct err *e);
 
 /* Begin a command for the bundle in that directory. A verb and its options are to follow. */
 void runtime_begin_command(json *command, const char *dir);

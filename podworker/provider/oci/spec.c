@@ -71,7 +71,7 @@ static const char *root_propagation(json *binds)
 							   : NULL;
 }
 
-static void put_mounts(const struct launch *launch, json *mounts)
+static void put_mounts(const struct provider_launch *launch, json *mounts)
 {
 	bool has_own_dev = json_find(launch->mounts, "target", "/dev");
 	for (size_t i = 0; i < COUNT(standard_mounts); i++) {
@@ -95,7 +95,7 @@ static void push_namespace(json *namespaces, const char *type, const char *path)
 	json_put_str(namespace, "path", path);
 }
 
-static void put_namespaces(const struct launch *launch, json *namespaces)
+static void put_namespaces(const struct provider_launch *launch, json *namespaces)
 {
 	static const char *const shared[][2] = {
 		{ "net", "network" }, { "ipc", "ipc" }, { "uts", "uts" }, { "pid", "pid" }
@@ -113,7 +113,7 @@ static void put_namespaces(const struct launch *launch, json *namespaces)
 	}
 }
 
-static void put_place(const struct launch *launch, json *linux_part)
+static void put_place(const struct provider_launch *launch, json *linux_part)
 {
 	auto_free char *cgroup = cgroup_path(launch->pod, launch->id);
 	json_put_str(linux_part, "cgroupsPath", cgroup);
@@ -121,7 +121,7 @@ static void put_place(const struct launch *launch, json *linux_part)
 	put_namespaces(launch, json_put_array(linux_part, "namespaces"));
 }
 
-int spec_build(const struct launch *launch, int root, json *config, struct err *e)
+int spec_build(const struct provider_launch *launch, int root, json *config, struct err *e)
 {
 	json_put_str(config, "ociVersion", "1.0.2");
 	json *root_part = json_put_object(config, "root");

@@ -3,7 +3,8 @@
  */
 #pragma once
 
-#include "podworker/provider/provider.h"
+#include "base/json.h"
+#include "podvisor/provider.h"
 
 /* Fill in `config`. `root` is the mounted root file system. */
-int spec_build(const struct launch *launch, int root, json *config, struct err *e);
+int spec_build(const struct provider_launch *launch, int root, json *config, struct err *e);
