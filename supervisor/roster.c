@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "operator/home.h"
 #include "proto/settings.h"
+#include "supervisor/store/taps.h"
 
 /* After a boot, how long the API server has to say that a pod was deleted meanwhile. */
 #define OFFLINE_AFTER_MS SECONDS(3)
@@ -11,6 +12,7 @@
 struct roster {
 	const struct controller *controller;
 	struct feed *server_feed, *local_feed;
+	bool has_had_list;  /* the server's */
 	struct map mirrors; /* their UIDs, as keys */
 	struct loop_timer offline, admission;
 };
@@ -22,7 +24,7 @@ bool roster_is_local(const struct controller *controller, const char *uid)
 
 bool roster_is_early(const struct roster *roster)
 {
-	return !roster->server_feed || !feed_is_synced(roster->server_feed);
+	return !roster->has_had_list;
 }
 
 /* NULL if its kind of object has no source. */
@@ -160,6 +162,7 @@ static void on_feed_state(void *arg)
 {
 	struct roster *roster = arg;
 	if (feed_is_synced(roster->server_feed)) {
+		roster->has_had_list = true;
 		loop_timer_stop(&roster->offline);
 		sweep(roster);
 	} else if (!roster->controller->name) { /* what ran in this boot has no reason to wait */
@@ -261,7 +264,7 @@ struct roster *roster_start(const struct controller *controller)
 	if (controller->local_query)
 		roster->local_feed = feed_open(controller->local_query, &local_handlers, roster);
 	if (controller->query)
-		roster->server_feed = feed_open(controller->query, &handlers, roster);
+		roster->server_feed = taps_open(controller->query, &handlers, roster);
 	else
 		each_directory(roster, settings.state_dir, leave_alone);
 	if (controller->query && !controller->name)

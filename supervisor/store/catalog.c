@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "proto/reads.h"
 #include "supervisor/store/postings.h"
@@ -59,10 +60,13 @@ void catalog_put(struct catalog *c, const struct feed_object *object, catalog_li
 {
 	static int64_t arrivals;
 	struct entry *old = map_get(&c->entries, object->uid);
-	auto_json json *tree = feed_parse(object);
+	struct err e = { "it is too large" };
+	auto_free char *text = xasprintf("[[%s]]", object->text); /* as deep as in a FOUND */
+	auto_json json *wrapped = json_parse(text, strlen(text), &e);
+	json *tree = json_item(json_item(wrapped, 0), 0);
 	if (!tree) {
-		if (old)
-			tell(arg, &old->card, &old->card);
+		log_warn("object %s is left out of the store: %s", object->uid, e.text);
+		catalog_remove(c, object->uid, tell, arg);
 		return;
 	}
 	struct entry *entry = entry_new(c, object, tree);

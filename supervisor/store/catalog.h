@@ -16,7 +16,7 @@ struct catalog {
 /* One of the two may be NULL. The old card's object has its new text already. */
 typedef void catalog_listener(void *arg, const struct card *old, const struct card *new);
 
-/* An object that does not parse keeps its last card, or stays unknown. */
+/* An object that a worker could not parse counts as absent, so that it spoils no list. */
 void catalog_put(struct catalog *c, const struct feed_object *object, catalog_listener *tell, void *arg);
 void catalog_remove(struct catalog *c, const char *uid, catalog_listener *tell, void *arg);
 

@@ -89,8 +89,7 @@ static void deliver(void *arg)
 	struct reads *reads = arg;
 	if (reads->round_is_open)
 		return;
-	each_read(reads, r)
-	{
+	each_read(reads, r) {
 		reads->round_is_open |= r->is_dirty && r->id && reads->worker->slot.peer;
 		if (r->is_dirty)
 			answer(r);
@@ -249,15 +248,20 @@ static int read_new(struct reads *reads, const struct msg *m, struct read **out,
 
 static int make_room(struct reads *reads, struct err *e)
 {
-	each_read(reads, r) if (reads->count >= KEPT_MAX && !r->id) read_free(r);
+	each_read(reads, r)
+		if (reads->count >= KEPT_MAX && !r->id)
+			read_free(r);
 	return reads->count < KEPT_MAX ? 0 : err_msg(e, -E2BIG, "more than %d reads", READS_MAX);
 }
 
 static void on_read(struct reads *reads, const struct msg *m)
 {
 	struct read *found = NULL;
-	each_read(reads, r) if (text_equal(r->text, m->body)) found = r;
-	else if (text_equal(r->id, m->key)) str_set(&r->id, NULL);
+	each_read(reads, r)
+		if (text_equal(r->text, m->body))
+			found = r;
+		else if (text_equal(r->id, m->key))
+			str_set(&r->id, NULL);
 	if (!m->len)
 		return;
 	struct err e;
@@ -271,7 +275,9 @@ static void on_read(struct reads *reads, const struct msg *m)
 
 static void drop_earlier(struct reads *reads)
 {
-	each_read(reads, r) if (!r->id) read_free(r);
+	each_read(reads, r)
+		if (!r->id)
+			read_free(r);
 }
 
 void readers_on_message(struct worker *w, const struct msg *m)
@@ -291,7 +297,8 @@ void readers_on_exit(struct worker *w, bool whole)
 		return;
 	if (whole)
 		drop_earlier(reads);
-	each_read(reads, r) str_set(&r->id, NULL);
+	each_read(reads, r)
+		str_set(&r->id, NULL);
 	if (TAKE_LEAVING(reads->round_is_open, false))
 		deliver_soon(reads, TAKE(reads->round_owes));
 }
@@ -301,6 +308,7 @@ void readers_forget(struct worker *w)
 	auto_free struct reads *reads = TAKE(w->reads);
 	if (!reads)
 		return;
-	each_read(reads, r) read_free(r);
+	each_read(reads, r)
+		read_free(r);
 	loop_timer_stop(&reads->timer);
 }

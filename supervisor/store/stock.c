@@ -2,6 +2,8 @@
 
 #include <sys/queue.h>
 
+#include "supervisor/store/taps.h"
+
 struct use {
 	struct view *view;
 	bool is_owned;
@@ -10,6 +12,7 @@ struct use {
 
 struct supply {
 	struct feed *feed;
+	bool is_listed;
 	struct catalog catalog;
 	SLIST_HEAD(, use) uses;
 };
@@ -24,7 +27,7 @@ static const struct stock_listener *listener;
 static void tell_views(void *arg, const struct card *old, const struct card *new)
 {
 	const struct supply *supply = arg;
-	if (!feed_is_synced(supply->feed))
+	if (!supply->is_listed)
 		return;
 	for (const struct use *use = SLIST_FIRST(&supply->uses); use; use = SLIST_NEXT(use, link))
 		listener->changed(use->view, use->is_owned, old, new);
@@ -44,7 +47,8 @@ static void on_gone(void *arg, const char *uid)
 
 static void on_state(void *arg)
 {
-	const struct supply *supply = arg;
+	struct supply *supply = arg;
+	supply->is_listed = feed_is_synced(supply->feed);
 	for (const struct use *use = SLIST_FIRST(&supply->uses); use; use = SLIST_NEXT(use, link))
 		listener->state(use->view);
 }
@@ -55,7 +59,7 @@ static struct supply *supply_for(const char *query)
 	struct supply *supply = map_get(&supplies, query);
 	if (!supply) {
 		supply = xcalloc(1, sizeof(*supply));
-		supply->feed = feed_open(query, &handlers, supply);
+		supply->feed = taps_open(query, &handlers, supply);
 		map_put(&supplies, query, supply);
 	}
 	return supply;
@@ -116,7 +120,7 @@ struct view *stock_view(const struct controller *controller, const char *api_ver
 bool stock_is_listed(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++)
-		if (!feed_is_synced(view->supplies[i]->feed))
+		if (!view->supplies[i]->is_listed)
 			return false;
 	return true;
 }

@@ -1,8 +1,8 @@
 /*
- * stock.h - the feeds behind the store: one for each query, whichever controllers name it
+ * stock.h - the catalogs behind the store: one for each query, whichever controllers name it
  *
  * A view is one kind as one controller sees it: all that its queries for that kind yield.
- * Feeds and views last for ever.
+ * Catalogs and views last for ever.
  */
 #pragma once
 
