@@ -1,0 +1,180 @@
+/*
+ * chores - does what a Chore's spec lists, for the tests of the store, of children and of the shared table
+ *
+ *	apply, create   children, whole
+ *	prune           a kind: delete its children that are not among those
+ *	delete, get     [{kind, namespace?, name}]
+ *	list            [{kind, namespace?, selector?}]
+ *	draw            so many tickets from the shared counter
+ *	await           sleep until that counter has reached this
+ *	rest            "sleep" or "wait", in the place of completing
+ *
+ * Its status has the number of runs, the tickets, and for each read the names and data that it found.
+ */
+#include <podvisor/operator.h>
+#include <stdlib.h>
+
+#define COUNTER "tickets"
+
+enum { STARTING, WRITING, PRUNING, READING, DRAWING, AWAITING, DONE, DELETED, STATE_COUNT };
+
+static json *spec(const char *key)
+{
+	return json_key(json_key(op_manifest(), "spec"), key);
+}
+
+static void *create(json *saved)
+{
+	return saved ? json_copy(saved) : json_new_object();
+}
+
+static void destroy(void *record)
+{
+	json_object_put(record);
+}
+
+static int save_for(int next, json *record, struct err *e)
+{
+	int r = op_save(record, false, e);
+	return r < 0 ? r : next;
+}
+
+static int start(void *record, struct err *e)
+{
+	json_put_int(record, "runs", json_int(record, "runs", 0) + 1);
+	return save_for(WRITING, record, e);
+}
+
+/* A failure comes before a wait, and that before success. */
+static int worse(int a, int b)
+{
+	return a < 0 || b == 0 ? a : b;
+}
+
+static int write_all(OP_UNUSED void *record, struct err *e)
+{
+	int r = 0;
+	json_each(spec("apply"), child)
+		r = worse(r, op_apply(child, NULL, e));
+	json_each(spec("create"), child)
+		r = worse(r, op_create(child, NULL, e));
+	json_each(spec("delete"), one)
+		r = worse(r, op_delete(json_str(one, "kind"), json_str(one, "namespace"),
+				       json_str(one, "name"), e));
+	return r ? r : PRUNING;
+}
+
+static int prune(OP_UNUSED void *record, struct err *e)
+{
+	const char *kind = json_str(spec("prune"), "");
+	json *children = NULL;
+	int r = kind ? op_children(kind, &children, e) : 0;
+	json_each(children, child) {
+		const char *name = json_str(child, "metadata.name");
+		if (!json_find(spec("apply"), "metadata.name", name))
+			r = worse(r, op_delete(kind, json_str(child, "metadata.namespace"), name, e));
+	}
+	return r ? r : READING;
+}
+
+static void note(json *found, json *object)
+{
+	if (object)
+		json_put(found, json_str(object, "metadata.name"),
+			 json_new_str(json_str_or(object, "data.v", "")));
+}
+
+static int read_all(void *record, struct err *e)
+{
+	json *all = json_put(record, "found", json_new_array());
+	int r = 0;
+	json_each(spec("get"), one) {
+		json *object = NULL;
+		r = worse(r, op_get(json_str(one, "kind"), json_str(one, "namespace"), json_str(one, "name"),
+				    &object, e));
+		note(json_push(all, json_new_object()), object);
+	}
+	json_each(spec("list"), one) {
+		json *objects = NULL, *found = json_push(all, json_new_object());
+		r = worse(r, op_list(json_str(one, "kind"), json_str(one, "namespace"),
+				     json_str(one, "selector"), &objects, e));
+		json_each(objects, object)
+			note(found, object);
+	}
+	return r ? r : save_for(DRAWING, record, e);
+}
+
+static int draw(void *record, struct err *e)
+{
+	json *tickets = json_put_array(record, "tickets"), *last;
+	int64_t version;
+	if ((int64_t)json_count(tickets) >= json_int(spec("draw"), "", 0))
+		return AWAITING;
+	int r = op_shared_get(COUNTER, &last, &version, e);
+	if (r)
+		return r;
+	auto_json json *next = json_object_new_int64(json_int(last, "", 0) + 1);
+	r = op_shared_set(COUNTER, next, version, e);
+	if (r)
+		return r == -EAGAIN ? OP_WAIT : r;
+	json_push(tickets, TAKE(next));
+	return save_for(DRAWING, record, e);
+}
+
+static int await(OP_UNUSED void *record, struct err *e)
+{
+	json *last = NULL;
+	int64_t version;
+	int r = spec("await") ? op_shared_get(COUNTER, &last, &version, e) : 0;
+	return r ? r : json_int(last, "", 0) < json_int(spec("await"), "", 0) ? OP_SLEEP : DONE;
+}
+
+static json *awaiting(OP_UNUSED void *record)
+{
+	return spec("await") ? op_status("Awaiting") : NULL;
+}
+
+static json *done(void *record)
+{
+	json *status = op_status("Done");
+	json_each_key(record, entry)
+		json_put(status, entry.key, json_copy(entry.value));
+	return status;
+}
+
+static int rest(OP_UNUSED void *record, OP_UNUSED struct err *e)
+{
+	if (!spec("rest"))
+		return OP_COMPLETE;
+	return op_is_stale() ? STARTING : json_str_is(spec("rest"), "", "sleep") ? OP_SLEEP : OP_WAIT;
+}
+
+static int complete(OP_UNUSED void *record, OP_UNUSED struct err *e)
+{
+	return OP_COMPLETE;
+}
+
+int main(OP_UNUSED int argc, char **argv)
+{
+	static const struct op_state states[STATE_COUNT] = {
+		[STARTING] = { "Starting", NULL, start, OP_TO(WRITING) },
+		[WRITING] = { "Writing", NULL, write_all, OP_TO(PRUNING) },
+		[PRUNING] = { "Pruning", NULL, prune, OP_TO(READING) },
+		[READING] = { "Reading", NULL, read_all, OP_TO(DRAWING) },
+		[DRAWING] = { "Drawing", NULL, draw, OP_TO(DRAWING) | OP_TO(AWAITING) },
+		[AWAITING] = { "Awaiting", awaiting, await, OP_TO(DONE) },
+		[DONE] = { "Done", done, rest, OP_TO(STARTING) },
+		[DELETED] = { "Deleted", NULL, complete, 0 },
+	};
+	const struct op_def def = { .name = "chores",
+				    .api_version = getenv("TEST_API_VERSION"),
+				    .kind = "Chore",
+				    .plural = "chores",
+				    .states = states,
+				    .state_count = STATE_COUNT,
+				    .initial = STARTING,
+				    .deleted = DELETED,
+				    .create = create,
+				    .destroy = destroy };
+	return op_main(argv, &def);
+}
