@@ -25,6 +25,7 @@ struct hearing {
 	bool may_change;
 	int64_t time_ms;
 	struct loop_timer deadline;
+	struct loop_io hangup;
 	struct child child; /* has no pid while it waits */
 	int output;
 	TAILQ_ENTRY(hearing) link;
@@ -39,9 +40,16 @@ int64_t hearing_time_ms(const char *timeout)
 	return SECONDS(MIN(seconds, LONGEST_S)) - MARGIN_MS;
 }
 
-static void hearing_free(struct hearing *h)
+/* For the caller to end, unless it has ended. */
+static struct visit *take_visit(struct hearing *h)
 {
 	loop_timer_stop(&h->deadline);
+	loop_io_stop(&h->hangup);
+	return TAKE(h->visit);
+}
+
+static void hearing_free(struct hearing *h)
+{
 	close_if_open(&h->output);
 	free(h);
 }
@@ -55,7 +63,7 @@ static PRINTF(3, 4) void fail(struct hearing *h, int code, const char *format, .
 	va_end(args);
 	const char *name = json_str(h->docket->controller, "name");
 	log_warn("the admission hook of %s has failed: %s", name, why);
-	visit_refuse(TAKE(h->visit), code, "the admission hook of %s has failed: %s", name, why);
+	visit_refuse(take_visit(h), code, "the admission hook of %s has failed: %s", name, why);
 }
 
 static void pass_on(struct hearing *h)
@@ -66,9 +74,9 @@ static void pass_on(struct hearing *h)
 	if (r == -EFBIG)
 		fail(h, 500, "its answer is larger than %d MiB", REVIEW_MAX >> 20);
 	else if (r == 0 && answer.len && h->child.code == 0)
-		visit_reply(h->visit, 200, "application/json", answer.data, answer.len);
+		visit_reply(take_visit(h), 200, "application/json", answer.data, answer.len);
 	else if (r == 0 && answer.len && h->child.code == REVIEW_MALFORMED)
-		visit_refuse(h->visit, 400, "the review is malformed: %.1000s", answer.data);
+		visit_refuse(take_visit(h), 400, "the review is malformed: %.1000s", answer.data);
 	else
 		fail(h, 500, "%s, without an answer", ending);
 }
@@ -132,14 +140,19 @@ static void call_next(struct docket *docket)
 static void abandon(void *arg)
 {
 	struct hearing *h = arg;
-	h->visit = NULL;
-	loop_timer_stop(&h->deadline);
+	take_visit(h);
 	if (h->child.pid) {
 		child_signal(&h->child, SIGKILL);
 		return;
 	}
 	leave_queue(h);
 	hearing_free(h);
+}
+
+static void on_hangup(void *arg)
+{
+	visit_abort(take_visit(arg));
+	abandon(arg);
 }
 
 static void on_deadline(void *arg)
@@ -162,6 +175,7 @@ void hearing_begin(struct docket *docket, struct visit *v, bool may_change)
 	*h = (struct hearing){ docket, v, may_change, hearing_time_ms(visit_parameter(v, "timeout")),
 			       .output = -1 };
 	visit_on_gone(v, abandon, h);
+	loop_io_start(&h->hangup, visit_socket(v), EPOLLRDHUP, on_hangup, h);
 	loop_timer_in(&h->deadline, h->time_ms, on_deadline, h);
 	if (!docket->waiting++)
 		TAILQ_INIT(&docket->queue);

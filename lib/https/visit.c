@@ -151,6 +151,11 @@ int visit_body_file(struct visit *v)
 	return fd >= 0 && lseek(fd, 0, SEEK_SET) < 0 ? -errno : TAKE_FD(fd);
 }
 
+int visit_socket(const struct visit *v)
+{
+	return bufferevent_getfd(connection_stream(v->connection));
+}
+
 const struct listener *visit_listener(const struct visit *v)
 {
 	return connection_listener(v->connection);

@@ -33,6 +33,9 @@ json *visit_header_items(const struct visit *v, const char *name);
 /* Move the body to a file in memory. Returns its descriptor, at offset 0, or -errno. */
 int visit_body_file(struct visit *v);
 
+/* Only to poll: until the answer begins nothing reads from it, so a caller who leaves goes unnoticed. */
+int visit_socket(const struct visit *v);
+
 /* Needed by whoever keeps the visit beyond the call that handed it over. Replaces an earlier hook. */
 void visit_on_gone(struct visit *v, loop_fn *fn, void *arg);
 
