@@ -30,6 +30,15 @@
  *	                 are null if the role that knows does not answer within a second,
  *	                 and so is staticPods, also if there is no such path.
  *
+ * A manager answers these differently. An OBJECT is CONTROLLER/NAMESPACE/NAME, any end of that, or a UID.
+ *
+ *	ps {after?}      {objects: [Object], next}: some of them. Unless next is null, pass it as
+ *	                 `after` for more. podvisorctl joins and sorts the pages.
+ *	tree             {supervisor, roles, controllers: [Controller with {workers: [Object]}]}: the live
+ *ones inspect {pod}    Object, and {apiVersion, kind, detail, transitions} status           a node's without
+ *node, standalone, staticPods and pods, and with {manager, leading, election: {lease, identity, holder},
+ *controllers: [Controller]}
+ *
  * These are for the gateway, and for `logs` and `exec`. They are no promise to users.
  *
  *	sight {pod, uid?}
@@ -57,8 +66,13 @@
  *	         Its keys are missing until a worker has reported them. ready: all its containers are.
  *	         cgroup holds one for each instance id. networkNamespace is a path, and null if the pod
  *	         has none of its own, or not yet.
+ *	Object   a Pod without static, and with {controller, rest, wakeInSeconds}. rest is Completed or
+ *	         Sleeping while it needs no process. workerState may also be Queued.
+ *	Controller {name, program, apiVersion, kind, state, waitsFor, objects, byState: {STATE: count},
+ *	          liveWorkers, queuedWorkers, maxWorkers}. state is Waiting, Standby or Running.
  *	Entry    {time, kind, namespace, name, uid, container, role, pid, from, to, reason}
- *	         kind is "pod", "container" or "process".
+ *	         kind is "pod", "container" or "process". Of a manager's objects, it is "object" in the
+ *	         place of "pod", and there is `controller`.
  */
 #pragma once
 

@@ -93,13 +93,14 @@ int manager_dirs_secure(const char *dir, struct err *e)
 json *manager_dirs_list(void)
 {
 	auto_json json *places = run_places();
-	json *found = json_new_object();
+	json *found = json_new_array();
 	json_each(places, item) {
 		const char *place = json_str(item, "");
 		auto_dir DIR *dir = is_ours_alone(place) ? file_list(AT_FDCWD, place) : NULL;
-		for (const char *name; dir && (name = file_next_name(dir));)
-			if (!json_key(found, name))
-				json_put_format(found, name, "%s/%s", place, name);
+		for (const char *name; dir && (name = file_next_name(dir));) {
+			auto_free char *path = xasprintf("%s/%s", place, name);
+			json_push_str(found, path);
+		}
 	}
 	return found;
 }

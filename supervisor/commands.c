@@ -6,8 +6,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/charter.h"
 #include "proto/control.h"
+#include "proto/settings.h"
 #include "supervisor/config.h"
+#include "supervisor/manager/overview.h"
 #include "supervisor/measures.h"
 #include "supervisor/roles.h"
 #include "supervisor/sightings.h"
@@ -23,7 +26,7 @@ struct call {
 	char *key;
 	json *request;
 	bool has_begun, awaits_roles;
-	char *uid;          /* of the pod whose worker is restarted */
+	char *worker;       /* the name of the one that is restarted */
 	pid_t previous_pid; /* 0 if none ran */
 	LIST_ENTRY(call) link;
 };
@@ -33,6 +36,8 @@ static LIST_HEAD(, call) calls;
 /* A UID, or a name. Of several pods that have had one name, the one that the API server has now. */
 static int find_worker(const char *word, struct worker **out, struct err *e)
 {
+	if (settings.manager)
+		return overview_find(word, out, e);
 	struct worker *found = map_get(workers_all(), word);
 	map_each(found ? &(struct map){ 0 } : workers_all(), struct worker, w) {
 		if (!text_equal(word, strchr(word, '/') ? w->journal.label : w->journal.name))
@@ -52,9 +57,8 @@ static int find_worker(const char *word, struct worker **out, struct err *e)
 
 static int run_ps(struct call *call, json **result, struct err *e)
 {
-	(void)call;
 	(void)e;
-	*result = view_ps();
+	*result = settings.manager ? overview_page(json_str(call->request, "after")) : view_ps();
 	return 0;
 }
 
@@ -62,7 +66,7 @@ static int run_tree(struct call *call, json **result, struct err *e)
 {
 	(void)call;
 	(void)e;
-	*result = view_tree();
+	*result = settings.manager ? overview_tree() : view_tree();
 	return 0;
 }
 
@@ -71,7 +75,7 @@ static int run_inspect(struct call *call, json **result, struct err *e)
 	struct worker *w = NULL;
 	int r = find_worker(json_str_or(call->request, "pod", ""), &w, e);
 	if (r == 0)
-		*result = view_inspect(w);
+		*result = settings.manager ? overview_inspect(w) : view_inspect(w);
 	return r;
 }
 
@@ -79,6 +83,8 @@ static int run_sight(struct call *call, json **result, struct err *e)
 {
 	struct worker *w = NULL;
 	const char *uid = json_str(call->request, "uid");
+	if (settings.manager)
+		return err_msg(e, -EINVAL, "this is a manager, which has no containers");
 	int r = find_worker(json_str_or(call->request, "pod", ""), &w, e);
 	if (r == 0 && uid && !text_equal(uid, w->journal.uid))
 		return err_msg(e, -ENOENT, "this node's pod \"%s\" has another UID", w->journal.label);
@@ -141,7 +147,7 @@ static bool waits_for_roles(struct call *call)
 static int run_status(struct call *call, json **result, struct err *e)
 {
 	(void)e;
-	*result = waits_for_roles(call) ? NULL : view_status();
+	*result = waits_for_roles(call) ? NULL : settings.manager ? overview_status() : view_status();
 	return *result ? 0 : -EAGAIN;
 }
 
@@ -170,8 +176,10 @@ static int begin_restart(struct call *call, const char *target, struct slot *rol
 {
 	struct worker *w = NULL;
 	int r = role ? 0 : find_worker(target, &w, e);
+	if (r == -ENOENT && !settings.manager)
+		return err_msg(e, r, "this node has no role or pod \"%.600s\"", target);
 	if (r < 0)
-		return r == -ENOENT ? err_msg(e, r, "this node has no role or pod \"%.600s\"", target) : r;
+		return r;
 	if (stop_has_begun())
 		return err_msg(e, -ECANCELED, "podvisor is stopping");
 	struct slot *slot = role ? role : &w->slot;
@@ -181,10 +189,12 @@ static int begin_restart(struct call *call, const char *target, struct slot *rol
 		slot_count_restart(slot);
 	if (role) {
 		slot_replace(role, RESTART_REASON);
-	} else {
-		call->uid = xstrdup(w->journal.uid);
-		workers_restart(w, RESTART_REASON);
+		return 0;
 	}
+	call->worker = charter_worker_name(w->controller->name, w->journal.uid);
+	/* Its successor would only find that all is done, or has failed. */
+	bool runs_again = settings.manager && w->outcome == COMPLETED && !slot->child.pid;
+	(runs_again ? workers_wake : workers_restart)(w, RESTART_REASON);
 	return 0;
 }
 
@@ -200,16 +210,18 @@ static int run_restart(struct call *call, json **result, struct err *e)
 	int r = call->has_begun ? 0 : begin_restart(call, target, role, e);
 	if (r < 0)
 		return r;
-	struct worker *w = role ? NULL : map_get(workers_all(), call->uid);
+	struct worker *w = role ? NULL : map_get(workers_all(), call->worker);
 	const struct slot *slot = role ? role : w ? &w->slot : NULL;
 	if (!slot)
-		return err_msg(e, -ENOENT, "the pod has gone");
+		return err_msg(e, -ENOENT, "the %s has gone", settings.manager ? "object" : "pod");
 	if (slot_is_crash_looping(slot))
 		return err_msg(e, -EIO, "the new %s keeps dying: %s", slot->role,
 			       json_str(slot->last_death, "reason"));
 	if (slot->state != SLOT_RUNNING && slot->state != SLOT_EXITED)
 		return -EAGAIN;
-	*result = restarted(w ? w->journal.label : target, call->previous_pid, slot->child.pid);
+	auto_free char *name =
+		w && settings.manager ? overview_name(w) : xstrdup(w ? w->journal.label : target);
+	*result = restarted(name, call->previous_pid, slot->child.pid);
 	return 0;
 }
 
@@ -236,7 +248,7 @@ static void call_free(struct call *call)
 	LIST_REMOVE(call, link);
 	json_release(&call->request);
 	free(call->key);
-	free(call->uid);
+	free(call->worker);
 	free(call);
 }
 

@@ -148,6 +148,8 @@ static json *fixed_settings(void)
 {
 	json *fixed = json_new_object();
 	json_put_str(fixed, "the manager's name", json_str_or(settings.manager, "name", ""));
+	json_put_str(fixed, "the Lease's name", json_str_or(settings.manager, "election.name", ""));
+	json_put_str(fixed, "the Lease's namespace", json_str_or(settings.manager, "election.namespace", ""));
 	json_put_str(fixed, "the node's name", settings.node_name);
 	json_put_str(fixed, "--root-dir", settings.root_dir);
 	json_put_str(fixed, "--state-dir", settings.state_dir);

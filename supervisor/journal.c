@@ -55,12 +55,17 @@ static json *read_lines(const struct journal *journal)
 	return lines;
 }
 
-/* The line that tells the pod's state, or NULL. */
+static bool tells_state(json *entry)
+{
+	return json_str_is(entry, "kind", "pod") || json_str_is(entry, "kind", "object");
+}
+
+/* The line that tells the object's state, or NULL. */
 static json *state_line(json *lines)
 {
 	json *last = NULL;
 	json_each(lines, line)
-		last = json_str_is(line, "entry.kind", "pod") ? line : last;
+		last = tells_state(json_key(line, "entry")) ? line : last;
 	return last;
 }
 
@@ -131,7 +136,7 @@ static void append(struct journal *journal, json *entry)
 	json_put_int(line, "version", JOURNAL_VERSION);
 	json_put_int(line, "ms", clock_ms());
 	json_share(line, "entry", entry);
-	if (json_str_is(entry, "kind", "pod"))
+	if (tells_state(entry))
 		take_state(journal, line);
 
 	/* The newline goes first, so that a torn line spoils no other. */
@@ -176,7 +181,9 @@ void journal_transition(struct journal *journal, json *transition)
 	if (!to || (!container && text_equal(to, journal->state)))
 		return;
 	journal->is_starting |= !journal->state && json_str_is(transition, "reason", CONTROL_NEW);
-	add(journal, (struct entry){ .kind = container ? "container" : "pod",
+	add(journal, (struct entry){ .kind = container             ? "container"
+					     : journal->controller ? "object"
+								   : "pod",
 				     .container = container,
 				     .from = container ? json_str(transition, "from") : journal->state,
 				     .to = to,

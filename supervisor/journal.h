@@ -22,7 +22,7 @@ struct journal {
 	const char *controller;       /* its name, which must last; NULL for a node's pods */
 	char *uid, *namespace, *name; /* the last two may be NULL */
 	char *label;                  /* "namespace/name", fit to be printed */
-	char *state, *since;          /* NULL until the first entry of kind "pod" */
+	char *state, *since;          /* NULL until the first entry of kind "pod" or "object" */
 	int64_t since_ms, opened_ms;
 	bool is_starting; /* it came to this node since then; measures.h clears this */
 };

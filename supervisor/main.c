@@ -99,11 +99,17 @@ static void start_node(json *legacy)
 	workers_inherit(pods_controller(), json_key(legacy, "workers"));
 }
 
+static void on_managers_pong(void)
+{
+	manager_on_pong();
+	commands_wake();
+}
+
 static void start_manager(json *legacy)
 {
 	log_info("podvisor %s starts as manager %s, in %s", PODVISOR_VERSION,
 		 json_str(settings.manager, "name"), settings.run_dir);
-	roles_start(NULL, json_key(legacy, "roles"), commands_wake);
+	roles_start(NULL, json_key(legacy, "roles"), on_managers_pong);
 	manager_start();
 }
 

@@ -92,7 +92,7 @@ void stop_begin(void *unused)
 		on_timeout(unused);
 	if (self.stage != RUNNING)
 		return;
-	log_info("stopping; pods keep running");
+	log_info("stopping%s", settings.manager ? "" : "; pods keep running");
 	notify_stopping();
 	self.stage = DRAINING;
 	workers_stop(false, REASON);

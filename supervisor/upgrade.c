@@ -30,7 +30,7 @@ static struct {
 
 	enum { IDLE, CHECKING, REPLACING } stage;
 	char *id, *from, *error; /* of the one under way, or the last */
-	bool replaces, again;
+	bool replaces, again, is_afresh;
 	char *next_id;
 	bool next_replaces;
 	int64_t replaced;
@@ -62,7 +62,7 @@ static void end(const char *error)
 	loop_timer_stop(&self.timer);
 	if (error)
 		log_error("the upgrade failed: %s", error);
-	else
+	else if (!TAKE_LEAVING(self.is_afresh, false))
 		log_info("upgraded from %s to %s; %lld processes were replaced", self.from, PODVISOR_VERSION,
 			 (long long)self.replaced);
 	notify_status(error ? error : "");
@@ -156,6 +156,7 @@ void upgrade_resume(json *legacy, void (*on_end)(void))
 	str_set(&self.from, json_str_or(legacy, "from", "?"));
 	self.started_ms = json_int(legacy, "startedMs", self.started_ms);
 	self.again = json_flag(legacy, "again", false);
+	self.is_afresh = json_flag(legacy, "afresh", false);
 	self.stage = REPLACING;
 	if (json_flag(legacy, "replaces", true))
 		on_poll(NULL);
@@ -174,6 +175,7 @@ static int execute(struct err *e)
 	json_put_str(legacy, "from", PODVISOR_VERSION);
 	json_put_bool(legacy, "replaces", self.replaces);
 	json_put_bool(legacy, "again", self.again);
+	json_put_bool(legacy, "afresh", self.is_afresh);
 	json_put_int(legacy, "startedMs", self.started_ms);
 	json_put(legacy, "roles", roles_describe());
 	json_put(legacy, "workers", settings.manager ? NULL : workers_bequeath());
@@ -207,6 +209,7 @@ void upgrade_begin_afresh(const char *why)
 		exit(0);
 	self.again |= self.stage == CHECKING;
 	self.replaces = false;
+	self.is_afresh = true;
 	execute(&(struct err){ "" });
 }
 
@@ -267,7 +270,7 @@ static int start_checker(struct err *e)
 
 static void begin(const char *id, bool replaces)
 {
-	log_info("changing to %s; pods keep running", self.path);
+	log_info("changing to %s%s", self.path, settings.manager ? "" : "; pods keep running");
 	self.stage = CHECKING;
 	self.replaces = replaces;
 	self.replaced = 0;

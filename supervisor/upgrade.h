@@ -11,7 +11,9 @@
  * What the supervisor knows passes through its legacy: a file in memory whose
  * descriptor is in PODVISOR_LEGACY. Keys may be added to it, and none may change.
  *
- *	{version, id, from, replaces, again, startedMs, locks, roles, workers}
+ *	{version, id, from, replaces, again, afresh, startedMs, locks, roles, workers, manager}
+ *
+ * A manager's workers are killed before step 2, since its file may have changed, and resume after it.
  */
 #pragma once
 

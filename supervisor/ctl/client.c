@@ -9,6 +9,7 @@
 #include "podvisor/clock.h"
 #include "proto/control.h"
 #include "proto/ipc.h"
+#include "proto/settings.h"
 #include "supervisor/ctl/output.h"
 
 #define RESTART_GRACE_MS SECONDS(1) /* for an init that is just now replacing a killed supervisor */
@@ -138,6 +139,9 @@ void client_open(const struct invocation *call)
 	self.path = xasprintf("%s/%s.sock", call->run_dir, role_name(self.role));
 	self.timeout_ms = call->timeout_ms ? call->timeout_ms : SECONDS(call->verb->timeout_s);
 	ipc_init(call->run_dir, ROLE_CONTROL, "podvisorctl");
+	if (self.role == ROLE_NODEWORKER && ipc_probe(self.role) == -ENOENT &&
+	    settings_load(call->run_dir, &(struct err){ "" }) == 0 && settings.manager)
+		output_fail(OUTCOME_USAGE, "this is a manager, which has no images");
 	int r = probe();
 	if (r != -ECONNREFUSED)
 		fail_on(r);

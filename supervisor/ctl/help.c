@@ -50,7 +50,8 @@ static void explain_all(struct buf *out)
 {
 	buf_puts(out, "Usage: podvisorctl COMMAND [ARGUMENT] [FLAG...]\n\n"
 		      "Shows and steers the podvisor of this machine. A POD is NAMESPACE/NAME, a UID,\n"
-		      "or a name that only one pod has.\n");
+		      "or a name that only one pod has. For a manager it is an object:\n"
+		      "CONTROLLER/NAMESPACE/NAME, any end of that, or a UID.\n");
 	list_verbs(out, NULL);
 	list_flags(out, NULL);
 	buf_puts(out, "\nExit codes:\n");

@@ -1,18 +1,20 @@
 #include "supervisor/ctl/history.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
 #include "supervisor/ctl/output.h"
+#include "supervisor/ctl/render.h"
 
 /* Matched here and not by the supervisor, because the pod may be gone, or yet to come. */
 static bool is_about(json *entry, const char *pod)
 {
-	auto_free char *full =
-		xasprintf("%s/%s", json_str_or(entry, "namespace", ""), json_str_or(entry, "name", ""));
+	auto_free char *full = render_name(entry);
+	const char *label = json_str(entry, "controller") ? strchr(full, '/') + 1 : full;
 	return !pod || json_str_is(entry, "uid", pod) || json_str_is(entry, "name", pod) ||
-	       text_equal(full, pod);
+	       text_equal(full, pod) || text_equal(label, pod);
 }
 
 /* The events that follow those of the previous result, which may be NULL. */

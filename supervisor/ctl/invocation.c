@@ -24,6 +24,7 @@ enum {
 	FLAG_TTY,
 	FLAG_AUTHFILE,
 	FLAG_NAME,
+	FLAG_MANAGER,
 	FLAG_RUN_DIR,
 	FLAG_TIMEOUT,
 	FLAG_HELP,
@@ -61,6 +62,11 @@ const struct ctl_flag ctl_flags[] = {
 			"IMAGE",
 			{ "image import" },
 			"The image's name, in place of any in the archive." },
+	[FLAG_MANAGER] = { "manager",
+			   'm',
+			   "NAME",
+			   { 0 },
+			   "This user's manager of that name, and not the node." },
 	[FLAG_RUN_DIR] = { "run-dir",
 			   0,
 			   "DIR",
@@ -276,6 +282,10 @@ static int read_values(const char *const *values, struct invocation *call, struc
 
 	const char *inherited = getenv("PODVISOR_RUN_DIR");
 	call->run_dir = values[FLAG_RUN_DIR];
+	call->manager = values[FLAG_MANAGER];
+	if (call->manager && call->run_dir)
+		return err_msg(e, -EINVAL, "--manager and --run-dir exclude each other");
+	call->seeks_run_dir = call->manager || !(call->run_dir || (inherited && *inherited));
 	if (!call->run_dir)
 		call->run_dir = inherited && *inherited ? inherited : DEFAULT_RUN_DIR;
 	if (!*call->run_dir)

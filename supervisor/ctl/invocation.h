@@ -16,7 +16,9 @@ struct invocation {
 	const char *operand;          /* may be NULL */
 	const char *auth_file, *name; /* may be NULL */
 	const char *run_dir;
-	int64_t timeout_ms; /* 0 if not given */
+	bool seeks_run_dir;  /* it is only the default: see managed.h */
+	const char *manager; /* may be NULL */
+	int64_t timeout_ms;  /* 0 if not given */
 	bool as_json, follow;
 
 	const char *container; /* may be NULL */

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "supervisor/ctl/invocation.h"
+#include "supervisor/ctl/managed.h"
 #include "supervisor/ctl/output.h"
 
 /* Otherwise a socket of ours would take the place of one that is closed, and get a container's output. */
@@ -31,5 +32,7 @@ int main(int argc, char **argv)
 	struct err e;
 	if (invocation_parse((const char *const *)argv, &call, &e) < 0)
 		output_fail(OUTCOME_USAGE, "%s; see podvisorctl --help", e.text);
+	if (call.seeks_run_dir && call.verb->timeout_s)
+		call.run_dir = managed_find(call.manager);
 	return (int)call.verb->run(&call);
 }

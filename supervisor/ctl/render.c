@@ -37,12 +37,21 @@ static void add_reason(struct grid *grid, const char *reason, const char *messag
 	grid_cell(grid, "%s%s%s", reason, *reason && *message ? ": " : "", message);
 }
 
+char *render_name(json *object)
+{
+	struct buf name = { 0 };
+	if (json_str(object, "controller"))
+		buf_printf(&name, "%s/", json_str(object, "controller"));
+	if (json_str(object, "name") && json_str(object, "namespace"))
+		buf_printf(&name, "%s/", json_str(object, "namespace"));
+	buf_puts(&name, json_str_or(object, "name", text_at(object, "uid"))); /* its manifest may be lost */
+	return buf_take(&name);
+}
+
 static void add_pod_name(struct grid *grid, const char *before, json *pod)
 {
-	if (json_str(pod, "name"))
-		grid_cell(grid, "%s%s/%s", before, text_at(pod, "namespace"), text_at(pod, "name"));
-	else /* its manifest is lost */
-		grid_cell(grid, "%s%s", before, text_at(pod, "uid"));
+	auto_free char *name = render_name(pod);
+	grid_cell(grid, "%s%s", before, name);
 }
 
 /* States hold no space, so that awk finds the columns. */
@@ -56,19 +65,25 @@ static const char *looping_mark(json *process, const struct process_keys *keys)
 	return json_flag(process, keys->crash_looping, false) ? ",CrashLooping" : "";
 }
 
+/* Of a manager's object that needs no process, why not. */
+static const char *process_state(json *process, const struct process_keys *keys)
+{
+	return json_str_or(process, "rest", text_at(process, keys->state));
+}
+
 /* Four cells: state, pid, restarts and memory. */
 static void add_process(struct grid *grid, json *process, const struct process_keys *keys)
 {
-	grid_cell(grid, "%s%s", text_at(process, keys->state), looping_mark(process, keys));
+	grid_cell(grid, "%s%s", process_state(process, keys), looping_mark(process, keys));
 	grid_value(grid, process, keys->pid);
 	grid_value(grid, process, keys->restarts);
 	grid_cell(grid, "%s", brief_size(json_int(process, keys->memory, -1)).text);
 }
 
-void render_ps(struct buf *out, json *pods)
+static void list_workers(struct buf *out, const char *heading, json *pods)
 {
 	struct grid grid = { 0 };
-	grid_row(&grid, "POD", "STATE", "SINCE", "WORKER", "PID", "RESTARTS", "MEMORY", "WARNING");
+	grid_row(&grid, heading, "STATE", "SINCE", "WORKER", "PID", "RESTARTS", "MEMORY", "WARNING");
 	json_each(pods, pod) {
 		grid_row(&grid);
 		add_pod_name(&grid, "", pod);
@@ -82,6 +97,16 @@ void render_ps(struct buf *out, json *pods)
 				   json_str_or(pod, "warning.message", ""));
 	}
 	grid_finish(&grid, "", out);
+}
+
+void render_ps(struct buf *out, json *pods)
+{
+	list_workers(out, "POD", pods);
+}
+
+void render_objects(struct buf *out, json *objects)
+{
+	list_workers(out, "OBJECT", objects);
 }
 
 /* The tree. */
@@ -141,10 +166,34 @@ static void add_worker(struct grid *grid, json *pod, bool last)
 	add_containers(grid, before, json_key(pod, "containers"));
 }
 
+static void add_controller(struct grid *grid, json *controller, bool last)
+{
+	json *workers = json_key(controller, "workers");
+	size_t left = json_count(workers);
+	grid_row(grid);
+	grid_cell(grid, "%scontroller %s", branch(last), text_at(controller, "name"));
+	grid_value(grid, controller, "state");
+	for (int i = 0; i < 3; i++)
+		grid_cell(grid, "-");
+	if (json_str(controller, "waitsFor"))
+		grid_value(grid, controller, "waitsFor");
+	else
+		grid_cell(grid, "objects: %" PRId64 ", queued: %" PRId64, json_int(controller, "objects", 0),
+			  json_int(controller, "queuedWorkers", 0));
+	json_each(workers, object) {
+		auto_free char *before = xasprintf("%s%s", trunk(last), branch(--left == 0));
+		grid_row(grid);
+		add_pod_name(grid, before, object);
+		add_process(grid, object, &worker_keys);
+		grid_cell(grid, "object %s%s", text_at(object, "state"), deleting_mark(object));
+	}
+}
+
 void render_tree(struct buf *out, json *tree)
 {
 	json *roles = json_key(tree, "roles"), *pods = json_key(tree, "pods");
-	size_t left = json_count(roles) + json_count(pods);
+	json *controllers = json_key(tree, "controllers");
+	size_t left = json_count(roles) + json_count(pods) + json_count(controllers);
 	struct grid grid = { 0 };
 	grid_row(&grid, "PROCESS", "STATE", "PID", "RESTARTS", "MEMORY", "NOTE");
 	add_role(&grid, "", json_key(tree, "supervisor"));
@@ -152,6 +201,8 @@ void render_tree(struct buf *out, json *tree)
 		add_role(&grid, branch(--left == 0), role);
 	json_each(pods, pod)
 		add_worker(&grid, pod, --left == 0);
+	json_each(controllers, controller)
+		add_controller(&grid, controller, --left == 0);
 	grid_finish(&grid, "", out);
 }
 
@@ -186,8 +237,12 @@ void render_event(struct buf *out, json *entry)
 
 static void add_pod_facts(struct grid *grid, json *pod)
 {
-	grid_row(grid, "Pod:");
+	grid_row(grid, json_str(pod, "controller") ? "Object:" : "Pod:");
 	add_pod_name(grid, "", pod);
+	if (json_str(pod, "kind")) {
+		grid_row(grid, "Kind:");
+		grid_cell(grid, "%s of %s", text_at(pod, "kind"), text_at(pod, "apiVersion"));
+	}
 	grid_row(grid, "UID:", text_at(pod, "uid"));
 	grid_row(grid, "State:");
 	grid_cell(grid, "%s%s for %s", text_at(pod, "state"), deleting_mark(pod),
@@ -218,7 +273,7 @@ static void add_pod_facts(struct grid *grid, json *pod)
 static void add_worker_facts(struct grid *grid, json *pod)
 {
 	grid_row(grid, "Worker:");
-	grid_cell(grid, "%s%s", text_at(pod, worker_keys.state), looping_mark(pod, &worker_keys));
+	grid_cell(grid, "%s%s", process_state(pod, &worker_keys), looping_mark(pod, &worker_keys));
 	grid_row(grid, INDENT "Pid:");
 	grid_value(grid, pod, worker_keys.pid);
 	grid_row(grid, INDENT "Restarts:");
@@ -231,8 +286,27 @@ static void add_worker_facts(struct grid *grid, json *pod)
 		grid_cell(grid, "%s  pid %" PRId64 ": %s", text_at(death, "time"), json_int(death, "pid", 0),
 			  text_at(death, "reason"));
 	}
+	if (json_key(pod, "wakeInSeconds"))
+		grid_row(grid, INDENT "Wakes in:", duration_at(pod, "wakeInSeconds").text);
+	if (json_str(pod, "controller"))
+		return;
 	grid_row(grid, "Keeper pid:");
 	grid_value(grid, pod, "keeperPid");
+}
+
+/* Whatever an operator's describe() has added. */
+static void add_detail(struct buf *out, json *detail)
+{
+	struct grid grid = { 0 };
+	if (json_count(detail))
+		buf_puts(out, "\nDetail:\n");
+	json_each_key(detail, entry) {
+		grid_row(&grid);
+		grid_cell(&grid, "%s:", entry.key);
+		grid_cell(&grid, "%s",
+			  json_str(entry.value, "") ? json_str(entry.value, "") : json_text(entry.value));
+	}
+	grid_finish(&grid, INDENT, out);
 }
 
 struct column {
@@ -276,6 +350,7 @@ void render_inspect(struct buf *out, json *pod)
 	add_pod_facts(&grid, pod);
 	add_worker_facts(&grid, pod);
 	grid_finish(&grid, "", out);
+	add_detail(out, json_key(pod, "detail"));
 	add_list(out, "Containers", json_key(pod, "containers"), containers);
 	add_list(out, "Volumes", json_key(pod, "volumes"), volumes);
 
@@ -289,7 +364,7 @@ void render_inspect(struct buf *out, json *pod)
 	grid_finish(&grid, INDENT, out);
 }
 
-/* The node. */
+/* The node, or the manager. */
 
 /* Start a row for a part of the status. If its role has not answered, say so and return NULL. */
 static json *start_part(struct grid *grid, const char *label, json *status, const char *key)
@@ -310,12 +385,13 @@ static void add_traffic(struct grid *grid, json *status)
 		add_reason(grid, json_flag(api, "connected", false) ? "connected" : "not connected",
 			   json_str_or(api, "error", ""));
 
+	bool is_node = !json_str(status, "manager");
 	json *watch = start_part(grid, "Watches:", status, "watch");
 	if (watch)
-		grid_cell(grid, "%" PRId64 ", %" PRId64 " failing, %s, age %s", json_int(watch, "count", 0),
+		grid_cell(grid, "%" PRId64 ", %" PRId64 " failing, %s%s%s", json_int(watch, "count", 0),
 			  json_int(watch, "failing", 0),
 			  json_flag(watch, "synced", false) ? "synced" : "not synced",
-			  duration_at(watch, "ageSeconds").text);
+			  is_node ? ", age " : "", is_node ? duration_at(watch, "ageSeconds").text : "");
 
 	json *patcher = start_part(grid, "Patch backlog:", status, "patcher");
 	int64_t backlog = json_int(patcher, "backlog", 0);
@@ -324,18 +400,48 @@ static void add_traffic(struct grid *grid, json *status)
 			  duration_at(patcher, "oldestSeconds").text);
 	else if (patcher)
 		grid_cell(grid, "0");
-	if (start_part(grid, "Lease age:", status, "patcher"))
+	if (is_node && start_part(grid, "Lease age:", status, "patcher"))
 		grid_cell(grid, "%s", duration_at(patcher, "leaseAgeSeconds").text);
 }
 
-static void add_pod_counts(struct grid *grid, json *pods)
+/* "3: 2 Running, 1 Volumes" */
+static void add_counts(struct grid *grid, int64_t total, json *by_state)
 {
 	auto_buf struct buf counts = { 0 };
-	json_each_key(json_key(pods, "byState"), state)
+	json_each_key(by_state, state)
 		buf_printf(&counts, "%s%" PRId64 " %s", counts.len ? ", " : ": ",
 			   json_int(state.value, "", 0), state.key);
-	grid_row(grid, "Pods:");
-	grid_cell(grid, "%" PRId64 "%s", json_int(pods, "total", 0), buf_str(&counts));
+	grid_cell(grid, "%" PRId64 "%s", total, buf_str(&counts));
+}
+
+static void add_election(struct grid *grid, json *status)
+{
+	json *election = json_key(status, "election");
+	if (!election)
+		return;
+	grid_row(grid, "Election:");
+	grid_cell(grid, "%s, as %s", json_flag(status, "leading", false) ? "leading" : "standing by",
+		  text_at(election, "identity"));
+	grid_row(grid, "Lease:");
+	grid_cell(grid, "%s, held by %s", text_at(election, "lease"),
+		  json_str_or(election, "holder", "nobody known"));
+}
+
+static void add_controllers(struct buf *out, json *controllers)
+{
+	struct grid grid = { 0 };
+	if (!controllers)
+		return;
+	buf_puts(out, "\n");
+	grid_row(&grid, "CONTROLLER", "KIND", "STATE", "WORKERS", "QUEUED", "OBJECTS");
+	json_each(controllers, c) {
+		grid_row(&grid, text_at(c, "name"), text_at(c, "kind"), text_at(c, "state"));
+		grid_cell(&grid, "%" PRId64 "/%" PRId64, json_int(c, "liveWorkers", 0),
+			  json_int(c, "maxWorkers", 0));
+		grid_value(&grid, c, "queuedWorkers");
+		add_counts(&grid, json_int(c, "objects", 0), json_key(c, "byState"));
+	}
+	grid_finish(&grid, "", out);
 }
 
 static void add_static_pods(struct grid *grid, json *source)
@@ -351,7 +457,8 @@ static void add_static_pods(struct grid *grid, json *source)
 void render_status(struct buf *out, json *status)
 {
 	struct grid grid = { 0 };
-	grid_row(&grid, "Node:", text_at(status, "node"));
+	const char *manager = json_str(status, "manager");
+	grid_row(&grid, manager ? "Manager:" : "Node:", manager ? manager : text_at(status, "node"));
 	grid_row(&grid, "Healthy:");
 	grid_value(&grid, status, "healthy");
 	json_each(json_key(status, "problems"), problem)
@@ -360,9 +467,14 @@ void render_status(struct buf *out, json *status)
 	grid_cell(&grid, "%s, version %s, up %s", text_at(status, "state"), text_at(status, "version"),
 		  duration_at(status, "uptimeSeconds").text);
 	add_traffic(&grid, status);
-	add_pod_counts(&grid, json_key(status, "pods"));
+	add_election(&grid, status);
+	if (!manager) {
+		grid_row(&grid, "Pods:");
+		add_counts(&grid, json_int(status, "pods.total", 0), json_at(status, "pods.byState"));
+	}
 	add_static_pods(&grid, json_key(status, "staticPods"));
 	grid_finish(&grid, "", out);
+	add_controllers(out, json_key(status, "controllers"));
 
 	buf_puts(out, "\n");
 	grid_row(&grid, "ROLE", "STATE", "PID", "RESTARTS", "MEMORY", "NOTE");

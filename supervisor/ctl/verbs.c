@@ -10,6 +10,7 @@
 #include "supervisor/ctl/history.h"
 #include "supervisor/ctl/image.h"
 #include "supervisor/ctl/logs.h"
+#include "supervisor/ctl/managed.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/render.h"
 
@@ -22,15 +23,27 @@ static json *ask(const struct invocation *call)
 	return client_ask(command);
 }
 
-static enum outcome show(const struct invocation *call, json *result)
+static enum outcome show_by(void (*render)(struct buf *, json *), const struct invocation *call, json *result)
 {
 	auto_buf struct buf out = { 0 };
 	if (call->as_json)
 		output_json(&out, result, true);
 	else
-		call->verb->render(&out, result);
+		render(&out, result);
 	output_write(&out);
 	return OUTCOME_DONE;
+}
+
+static enum outcome show(const struct invocation *call, json *result)
+{
+	return show_by(call->verb->render, call, result);
+}
+
+static enum outcome run_ps(const struct invocation *call)
+{
+	auto_json json *result = ask(call);
+	auto_json json *objects = json_key(result, "objects") ? managed_list(result) : NULL;
+	return objects ? show_by(render_objects, call, objects) : show(call, result);
 }
 
 static enum outcome run_plain(const struct invocation *call)
@@ -62,8 +75,9 @@ static enum outcome run_graph(const struct invocation *call)
 const struct verb verbs[] = {
 	{ "ps", NULL, "List the pods, with their states and workers.",
 	  "SINCE is the time in that state. WORKER, PID, RESTARTS and MEMORY are about the\n"
-	  "pod's worker, not its containers. WARNING says why a pod waits.",
-	  run_plain, 5, NULL, .render = render_ps },
+	  "pod's worker, not its containers. WARNING says why a pod waits.\n"
+	  "A manager lists its objects.",
+	  run_ps, 5, NULL, .render = render_ps },
 	{ "tree", NULL, "Draw the supervision tree, down to the containers.", NULL,
 	  run_plain, 5, NULL, .render = render_tree },
 	{ "inspect", "POD", "Show a pod's worker, containers, volumes and transitions.", NULL,
@@ -79,7 +93,8 @@ const struct verb verbs[] = {
 	{ "restart", "POD|ROLE", "Replace a pod's worker, or a role. Containers run on.",
 	  "A ROLE is watcher, patcher, nodeworker, gateway or supervisor; name a pod that is\n"
 	  "called so as NAMESPACE/NAME. The command ends when the successor is in charge.\n"
-	  "The supervisor executes itself anew, and keeps its pid and its children.",
+	  "The supervisor executes itself anew, and keeps its pid and its children.\n"
+	  "A manager's object that has completed or failed is run again.",
 	  run_plain, 30, "target", .render = render_restart },
 	{ "events", "[POD]", "Print the recent transitions of pods, containers and processes.",
 	  "With --follow it outlasts restarts and upgrades of the supervisor, says on\n"

@@ -4,16 +4,10 @@
 #include "base/text.h"
 #include "proto/charter.h"
 #include "proto/settings.h"
-#include "supervisor/manager/discovery.h"
+#include "supervisor/roles.h"
 #include "supervisor/stop.h"
 #include "supervisor/upgrade.h"
 #include "supervisor/workers.h"
-
-struct member {
-	struct controller controller;
-	struct discovery discovery;
-	bool runs;
-};
 
 static struct {
 	struct member *members;
@@ -42,6 +36,18 @@ static void start_if_ready(void *arg)
 	workers_manage(&m->controller);
 }
 
+/* Its workers, its watches and the store all go by the charter that it started with. */
+static void on_charter(void *arg)
+{
+	const struct member *m = arg;
+	auto_free char *why =
+		m->runs ? xasprintf("a kind of controller %s has been defined anew", m->controller.name)
+			: NULL;
+	if (why)
+		upgrade_begin_afresh(why);
+	start_if_ready(arg);
+}
+
 void manager_start(void)
 {
 	json *controllers = json_key(settings.manager, "controllers");
@@ -51,10 +57,21 @@ void manager_start(void)
 	for (size_t i = 0; i < self.count; i++) {
 		struct member *m = &self.members[i];
 		m->discovery = (struct discovery){ .controller = json_item(controllers, i),
-						   .on_done = start_if_ready,
+						   .on_charter = on_charter,
 						   .arg = m };
 		discovery_start(&m->discovery);
 	}
+}
+
+const struct member *manager_member(size_t index)
+{
+	return index < self.count ? &self.members[index] : NULL;
+}
+
+void manager_on_pong(void)
+{
+	for (size_t i = 0; i < self.count && json_int(roles[ROLES_WATCHER].pong, "watch.failing", 0); i++)
+		discovery_hurry(&self.members[i].discovery);
 }
 
 /* Leading. */
@@ -90,49 +107,12 @@ void manager_on_leader(const struct msg *m)
 		start_if_ready(&self.members[i]);
 }
 
-/* For podvisorctl. */
-
-static json *describe_member(const struct member *m)
+bool manager_leads(void)
 {
-	json *planned = m->discovery.controller, *described = json_new_object();
-	int64_t objects = 0, live = 0;
-	map_each(workers_all(), const struct worker, w) {
-		objects += w->controller == &m->controller;
-		live += w->controller == &m->controller && w->slot.child.pid;
-	}
-	json_share(described, "name", json_key(planned, "name"));
-	json_share(described, "program", json_key(planned, "program"));
-	json_share(described, "apiVersion", json_at(planned, "manages.apiVersion"));
-	json_share(described, "kind", json_at(planned, "manages.kind"));
-	json_put_str(described, "state", m->runs ? "Running" : m->discovery.charter ? "Standby" : "Waiting");
-	json_put_str_or_null(described, "waitsFor", m->discovery.obstacle);
-	json_put_int(described, "objects", objects);
-	json_put_int(described, "liveWorkers", live);
-	json_share(described, "maxWorkers", json_key(planned, "maxWorkers"));
-	return described;
+	return self.leads;
 }
 
-json *manager_describe(json *problems)
+const char *manager_holder(void)
 {
-	json *manager = json_new_object(), *planned = json_key(settings.manager, "election");
-	json_share(manager, "name", json_key(settings.manager, "name"));
-	json_share(manager, "namespace", json_key(settings.manager, "namespace"));
-	json_share(manager, "identity", json_key(settings.manager, "identity"));
-	json_put_bool(manager, "leading", self.leads);
-	json *election = json_put(manager, "election", planned ? json_new_object() : NULL);
-	if (election) {
-		json_put_format(election, "lease", "%s/%s", json_str(planned, "namespace"),
-				json_str(planned, "name"));
-		json_put_str_or_null(election, "holder", self.holder);
-	}
-	json *controllers = json_put_array(manager, "controllers");
-	for (const struct member *m = self.members; m < self.members + self.count; m++) {
-		json *one = json_push(controllers, describe_member(m));
-		if (!m->discovery.obstacle)
-			continue;
-		auto_free char *text =
-			xasprintf("controller %s waits: %s", json_str(one, "name"), m->discovery.obstacle);
-		json_push_str(problems, text);
-	}
-	return manager;
+	return self.holder;
 }

@@ -7,12 +7,29 @@
 #pragma once
 
 #include "proto/ipc.h"
+#include "supervisor/controller.h"
+#include "supervisor/manager/discovery.h"
+
+struct member {
+	struct controller controller; /* zeroed until it runs */
+	struct discovery discovery;
+	bool runs;
+};
 
 /* Once the roles have been started. */
 void manager_start(void);
 
+/* After a role's answer: a watch that fails may be of a kind that is no longer served. */
+void manager_on_pong(void);
+
 /* The patcher's LEADER. */
 void manager_on_leader(const struct msg *m);
 
-/* The Manager of proto/control.h, as a new object. What keeps a controller waiting is added to `problems`. */
-json *manager_describe(json *problems);
+/* In the file's order, and then NULL. */
+const struct member *manager_member(size_t index);
+
+/* True also without an election. */
+bool manager_leads(void);
+
+/* Who has the Lease, or NULL. */
+const char *manager_holder(void);

@@ -1,5 +1,6 @@
 #include "supervisor/manager/setup.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
@@ -91,10 +92,11 @@ static int choose_directories(json *values, struct err *e)
 
 static int choose_credentials(json *values, struct err *e)
 {
-	bool is_given = json_str_or(values, "kubeconfig", NULL);
-	json_replace(&self.own_kubeconfig, is_given ? NULL : credentials_in_cluster(CREDENTIALS_ACCOUNT_DIR));
-	if (is_given)
+	if (json_str_or(values, "kubeconfig", NULL))
 		return 0;
+	const char *listed = getenv("KUBECONFIG");
+	json_replace(&self.own_kubeconfig,
+		     listed && *listed ? NULL : credentials_in_cluster(CREDENTIALS_ACCOUNT_DIR));
 	auto_free char *path =
 		self.own_kubeconfig ? xasprintf("%s/kubeconfig", json_str(values, "run_dir")) : NULL;
 	int r = path ? 0 : credentials_of_user(&path, e);

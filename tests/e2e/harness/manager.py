@@ -9,6 +9,7 @@ import os
 import secrets
 import shutil
 import signal
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,7 @@ ANY_SCHEMA = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 # The build tree may be closed to other users, so it is bound here, in a mount namespace of its own.
 _BUILD = Path("/run/podvisor-build")
 _BIND = f'mount --mkdir --bind "$0" {_BUILD} && exec "$@"'
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ class Manager:
         self.kubeconfig = self.home / "kubeconfig"
         self.run_dir = self.home / "run/podvisor-managers" / self.name
         self.state_dir = self.home / ".local/state/podvisor-managers" / self.name
+        self.account = self.home / "account"  # if it exists, it is mounted as in a pod
         self.link: Relay | None = None
         self.ctl = Ctl(self)
         self.home.mkdir(parents=True)
@@ -137,7 +140,8 @@ class Manager:
     def as_user(self, program: str, *arguments: str) -> list[str]:
         """The command line that runs one of podvisor's programs as the manager's user."""
         bin_dir = self.program.parent
-        bind = ["unshare", "--mount", "sh", "-c", _BIND, str(bin_dir.parent)]
+        first = f"mount --mkdir --bind {self.account} {_ACCOUNT} && " * self.account.exists()
+        bind = ["unshare", "--mount", "sh", "-c", first + _BIND, str(bin_dir.parent)]
         drop = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups", "--no-new-privs"]
         return [*bind, *drop, str(_BUILD / bin_dir.name / program), *arguments]
 
@@ -148,7 +152,15 @@ class Manager:
 
     def environment(self) -> dict[str, str]:
         own = {"HOME": str(self.home), "XDG_RUNTIME_DIR": str(self.home / "run"), "KUBECONFIG": ""}
+        own["KUBERNETES_SERVICE_HOST"] = ""
         return {**own, **sanitizers.environment(self.home), "TEST_API_VERSION": self.site.version}
+
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[str]":
+        """A command that ends by itself, in its environment, whatever the exit code."""
+        whole = {**os.environ, **self.environment(), **(env or {})}
+        return subprocess.run(command, env=whole, capture_output=True, text=True, timeout=60)
 
     def start(
         self,

@@ -39,8 +39,11 @@ static int complete(void *data, struct err *e)
 
 int main(int argc, char **argv)
 {
+	uint32_t next = getenv("ECHO_UNREACHABLE")  ? 0
+			: getenv("ECHO_UNDECLARED") ? OP_TO(ECHOED) | OP_TO(STATE_COUNT)
+						    : OP_TO(ECHOED);
 	const struct op_state states[STATE_COUNT] = {
-		[HEARING] = { "Hearing", hearing, hear, getenv("ECHO_UNREACHABLE") ? 0 : OP_TO(ECHOED) },
+		[HEARING] = { "Hearing", hearing, hear, next },
 		[ECHOED] = { "Echoed", echoed, complete, 0 },
 		[DELETED] = { "Deleted", NULL, complete, 0 },
 	};
