@@ -11,6 +11,7 @@
 
 #define SETTINGS_VERSION 1
 #define DEFAULT_RUN_DIR "/run/podvisor"
+#define DEFAULT_STATE_DIR "/var/lib/podvisor"
 
 /* clang-format off */
 #define SETTINGS(X) \

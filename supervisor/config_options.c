@@ -96,7 +96,7 @@ const struct config_option config_options[] = {
 	  "The longest that a dead connection to the API server goes unnoticed.", SECONDS(1), DAY, false },
 	{ "root-dir", NULL, FIELD(root_dir), &value_directory, "/var/lib/kubelet",
 	  .help = "Volumes, in kubelet's layout." },
-	{ "state-dir", NULL, FIELD(state_dir), &value_directory, "/var/lib/podvisor",
+	{ "state-dir", NULL, FIELD(state_dir), &value_directory, DEFAULT_STATE_DIR,
 	  .help = "Pod records and images." },
 	{ "run-dir", NULL, FIELD(run_dir), &value_socket_directory, DEFAULT_RUN_DIR,
 	  .help = "Sockets and live state." },

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "proto/settings.h"
+#include "supervisor/manager/manager.h"
 #include "supervisor/notify.h"
 #include "supervisor/roles.h"
 #include "supervisor/workers.h"
@@ -46,7 +47,7 @@ static bool is_drained(void)
 
 static bool has_ended(void)
 {
-	if (count_busy_workers())
+	if (count_busy_workers() || !manager_resign())
 		return false;
 	for (size_t i = roles_count; i--;) {
 		slot_stop(&roles[i].slot, REASON);

@@ -290,7 +290,9 @@ static void note_answer(struct rest_call *call)
 	self.multiplexes = version == CURL_HTTP_VERSION_2_0;
 	call->may_be_quiet = self.multiplexes && call->on_data && call->end_ms != INT64_MAX;
 	self.has_answered = true;
-	str_set(&self.trouble, code == 401 ? "it does not accept the node's credentials (HTTP 401)" : NULL);
+	const char *refusal = self.names_rights ? "it does not accept the manager's credentials (HTTP 401)"
+						: "it does not accept the node's credentials (HTTP 401)";
+	str_set(&self.trouble, code == 401 ? refusal : NULL);
 	if (code == 401)
 		rest_server_doubt_token(&self.server);
 	if (TAKE_LEAVING(self.outage_logged, false))

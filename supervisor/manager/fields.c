@@ -1,7 +1,5 @@
 #include "supervisor/manager/fields.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "kube/names.h"
 
@@ -27,8 +25,6 @@ static int read_scalar(const struct yamlfile *file, json *value, const struct fi
 	auto_free char *base = yamlfile_path(file, ".");
 	const struct value_input input = { value ? json_object_get_string(value) : field->fallback, base,
 					   field->min, field->max };
-	if (strlen(input.text) < (size_t)json_object_get_string_len(value))
-		return yamlfile_error(file, value, e, "%s holds a NUL", field->key);
 	return field->type->parse(&input, out, e) < 0 ? yamlfile_wrap(file, value, e, "%s", field->key) : 0;
 }
 
@@ -44,6 +40,8 @@ int fields_read(const struct yamlfile *file, json *mapping, const char *name, co
 		auto_json json *checked = NULL;
 		if (!value && field->is_required)
 			r = yamlfile_error(file, mapping, e, "%s has no %s", name, field->key);
+		else if (!value && field->type && json_object_object_get_ex(mapping, field->key, NULL))
+			r = yamlfile_error(file, mapping, e, "%s has no value", field->key);
 		else if (field->read)
 			r = field->read(file, value, result, around, &checked, e);
 		else if (value || field->fallback)

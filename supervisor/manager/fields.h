@@ -20,7 +20,8 @@ struct field {
 
 /*
  * Yields a new object with the checked values, under the same keys. The table ends with a row without a key,
- * and any other key is refused. `name` is what messages call the mapping. `around` goes to each read().
+ * and any other key is refused. So is a scalar's key without a value: an empty namespace must not mean all.
+ * `name` is what messages call the mapping. `around` goes to each read().
  */
 int fields_read(const struct yamlfile *file, json *mapping, const char *name, const struct field *table,
 		json *around, json **out, struct err *e);

@@ -9,12 +9,17 @@
 #include "supervisor/upgrade.h"
 #include "supervisor/workers.h"
 
+#define RESIGN_PATIENCE_MS SECONDS(1)
+
 static struct {
 	struct member *members;
 	size_t count;
 	bool leads;
 	char *holder;
 	struct loop_timer term;
+	int64_t resign_by_ms; /* 0 until it begins */
+	pid_t told_patcher;
+	bool has_resigned;
 } self;
 
 static void start_if_ready(void *arg)
@@ -88,6 +93,10 @@ void manager_on_leader(const struct msg *m)
 	auto_json json *body = msg_json(m);
 	const char *holder = json_str_or(body, "holder", NULL);
 	int64_t until_ms = json_int(body, "untilMs", 0);
+	if (self.told_patcher) {
+		self.has_resigned |= !until_ms;
+		return;
+	}
 	bool is_another = holder && !json_str_is(settings.manager, "identity", holder);
 	if (is_another && self.leads) {
 		auto_free char *why = xasprintf("%s has taken the Lease", holder);
@@ -105,6 +114,20 @@ void manager_on_leader(const struct msg *m)
 	self.leads = true;
 	for (size_t i = 0; i < self.count; i++)
 		start_if_ready(&self.members[i]);
+}
+
+bool manager_resign(void)
+{
+	const struct slot *patcher = &roles[ROLES_PATCHER].slot;
+	if (!json_key(settings.manager, "election"))
+		return true;
+	if (!self.resign_by_ms)
+		self.resign_by_ms = clock_ms() + RESIGN_PATIENCE_MS;
+	if (patcher->peer && self.told_patcher != patcher->child.pid) {
+		self.told_patcher = patcher->child.pid;
+		ipc_send(patcher->peer, MSG_RESIGN, "", NULL);
+	}
+	return self.has_resigned || clock_ms() >= self.resign_by_ms;
 }
 
 bool manager_leads(void)

@@ -25,6 +25,9 @@ void manager_on_pong(void);
 /* The patcher's LEADER. */
 void manager_on_leader(const struct msg *m);
 
+/* Once no worker is left. Call it until it says that the Lease is released, or not worth more waiting. */
+bool manager_resign(void);
+
 /* In the file's order, and then NULL. */
 const struct member *manager_member(size_t index);
 

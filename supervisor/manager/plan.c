@@ -88,6 +88,16 @@ READER(read_any)
 	return 0;
 }
 
+/* Every worker of every controller reads the settings. */
+READER(read_config)
+{
+	if (value && strlen(json_text(value)) > PLAN_CONFIG_MAX)
+		return yamlfile_error(file, value, e, "config is larger than %d KiB as JSON",
+				      PLAN_CONFIG_MAX >> 10);
+	*out = json_object_get(value);
+	return 0;
+}
+
 READER(read_webhook)
 {
 	static const struct field table[] = {
@@ -110,7 +120,7 @@ static int add_controller(const struct yamlfile *file, json *mapping, json *mana
 		{ "manages", .read = read_manages, .is_required = true },
 		{ "owns", .read = read_owns },
 		{ "watches", .read = read_watches },
-		{ "config", .read = read_any },
+		{ "config", .read = read_config },
 		{ "webhook", .read = read_webhook },
 		{ 0 },
 	};

@@ -8,6 +8,7 @@
 #define PLAN_CONTROLLERS_MAX 64
 #define PLAN_KINDS_MAX 32 /* in one `owns` or `watches` */
 #define PLAN_WORKERS_MAX 1000
+#define PLAN_CONFIG_MAX (64 << 10)
 
 /*
  * Yields settings.manager (proto/charter.h) as a new object, but for `identity` and what operators.h adds.
