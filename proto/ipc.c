@@ -141,9 +141,9 @@ json *msg_json(const struct msg *m)
 	return NULL;
 }
 
-static char *socket_path(enum role role)
+static char *socket_path(const char *run_dir, enum role role)
 {
-	return xasprintf("%s/%s.sock", self.run_dir, role_name(role));
+	return xasprintf("%s/%s.sock", run_dir, role_name(role));
 }
 
 /* The listening side. */
@@ -214,7 +214,7 @@ static void caller_sent(void *arg, uint32_t pipe, const void *data, size_t size)
 int ipc_listen(const struct ipc_handlers *handlers, struct err *e)
 {
 	static const struct wire_handlers on_wire = { caller_opened, caller_closed, caller_sent };
-	auto_free char *path = socket_path(self.role);
+	auto_free char *path = socket_path(self.run_dir, self.role);
 	self.listener_handlers = handlers;
 	self.listener = wire_open(path, true, &on_wire, NULL, e);
 	return self.listener ? 0 : -EIO;
@@ -268,7 +268,7 @@ static void callee_sent(void *arg, uint32_t pipe, const void *data, size_t size)
 struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers)
 {
 	static const struct wire_handlers on_wire = { callee_opened, callee_closed, callee_sent };
-	auto_free char *path = socket_path(role);
+	auto_free char *path = socket_path(self.run_dir, role);
 	struct peer *peer = self.dialled[role] = xcalloc(1, sizeof(*peer));
 	struct err e;
 	*peer = (struct peer){ .handlers = handlers, .role = role, .name = xstrdup(role_name(role)) };
@@ -278,10 +278,20 @@ struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers)
 	return peer;
 }
 
+int ipc_probe_in(const char *run_dir, enum role role)
+{
+	auto_free char *path = socket_path(run_dir, role);
+	return wire_probe(path);
+}
+
 int ipc_probe(enum role role)
 {
-	auto_free char *path = socket_path(role);
-	return wire_probe(path);
+	return ipc_probe_in(self.run_dir, role);
+}
+
+void ipc_trust(unsigned uid)
+{
+	wire_trust(uid);
 }
 
 bool peer_is_up(const struct peer *peer)

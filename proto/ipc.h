@@ -37,6 +37,10 @@ struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers);
 
 /* 0 if that role listens now, else -errno. Dialling never says why it has not succeeded yet. */
 int ipc_probe(enum role role);
+int ipc_probe_in(const char *run_dir, enum role role);
+
+/* Before dialling: take that user as a peer too. Only for a process that does nothing on a peer's word. */
+void ipc_trust(unsigned uid);
 
 /* Send a JSON body, which stays the caller's; NULL is the empty body. */
 void ipc_send(struct peer *peer, enum msg_type type, const char *key, json *body);

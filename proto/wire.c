@@ -140,12 +140,19 @@ static void on_doorbell(void *arg)
 	}
 }
 
+static uid_t trusted_uid;
+
+void wire_trust(uid_t uid)
+{
+	trusted_uid = uid;
+}
+
 static void on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *arg)
 {
 	struct notice notice = { .wire = arg, .pipe = pipe.id, .uid = UINT32_MAX };
 	if (event == NNG_PIPE_EV_ADD_PRE) {
 		nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_UID, &notice.uid);
-		if (notice.uid == 0 || notice.uid == geteuid())
+		if (notice.uid == 0 || notice.uid == geteuid() || notice.uid == trusted_uid)
 			return;
 		nng_pipe_close(pipe);
 		notice.kind = REFUSED;

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "proto/frame.h"
 
 /* nng drops what goes beyond 64 unsent messages on a pipe, so callers must stay well below. */
@@ -21,6 +23,9 @@ struct wire_handlers {
 	void (*closed)(void *arg, uint32_t pipe);
 	void (*received)(void *arg, uint32_t pipe, const void *data, size_t size);
 };
+
+/* Before the first wire is opened: see ipc_trust(). */
+void wire_trust(uid_t uid);
 
 /* Listen on a socket file, or dial it for ever. NULL on failure. A wire lasts as long as the process. */
 struct wire *wire_open(const char *path, bool listen, const struct wire_handlers *handlers, void *arg,

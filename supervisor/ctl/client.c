@@ -62,6 +62,21 @@ static void fail_if_stranger(void)
 			    self.path, geteuid());
 }
 
+/*
+ * Root may be shown what another user's supervisor says. But logs, exec and the image commands open the
+ * files and run the programs that it names, and would lend it root's rights.
+ */
+static void meet_owner(const struct verb *verb)
+{
+	struct stat socket;
+	if (geteuid() != 0 || stat(self.path, &socket) < 0 || socket.st_uid == 0)
+		return;
+	if (verb->is_raw || self.role != ROLE_SUPERVISOR)
+		output_fail(OUTCOME_FORBIDDEN, "%s belongs to uid %u; run %s as that user", self.path,
+			    socket.st_uid, verb->name);
+	ipc_trust(socket.st_uid);
+}
+
 static void on_grace_over(void *unused)
 {
 	(void)unused;
@@ -146,6 +161,7 @@ void client_open(const struct invocation *call)
 	if (r != -ECONNREFUSED)
 		fail_on(r);
 
+	meet_owner(call->verb);
 	self.server = ipc_dial(self.role, &handlers);
 	loop_timer_in(&self.grace, RESTART_GRACE_MS, on_grace_over, NULL);
 	expect_contact();

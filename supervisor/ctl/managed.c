@@ -6,14 +6,12 @@
 #include "proto/ipc.h"
 #include "proto/manager_dirs.h"
 #include "proto/settings.h"
-#include "proto/wire.h"
 #include "supervisor/ctl/client.h"
 #include "supervisor/ctl/output.h"
 
 static bool is_running(const char *run_dir)
 {
-	auto_free char *path = xasprintf("%s/%s.sock", run_dir, role_name(ROLE_SUPERVISOR));
-	return wire_probe(path) == 0;
+	return ipc_probe_in(run_dir, ROLE_SUPERVISOR) == 0;
 }
 
 const char *managed_find(const char *name)

@@ -276,10 +276,15 @@ def test_podvisorctl_shows_and_restarts_workers(site, manager, echoes):
     ctl.text("restart", "many-000")
     wait_for("another run", lambda: runs() == ["Hearing", "Echoed"] * 2, explain=runs)
 
-    for words, code in (("inspect nobody", 4), ("logs held", 2), ("image ls", 2)):
-        done = ctl.run(*words.split())
-        assert done.returncode == code and "manager" in done.stderr, done.stderr
-    for flag, code in ((manager.name, 0), ("nobody", 3)):
-        done = manager.run(manager.as_user("podvisorctl", "--timeout=60s", "-m", flag, "tree"))
-        assert done.returncode == code and flag in done.stdout + done.stderr
+    assert f"belongs to uid {USER}" in ctl.run("logs", "held").stderr
+    for words, code, text in (
+        ("tree", 0, name),
+        ("inspect nobody", 4, 'this manager has no object "nobody"'),
+        ("logs held", 2, "has no containers"),
+        ("image ls", 2, "has no images"),
+        ("-m nobody ps", 3, 'no manager "nobody"'),
+    ):
+        own = manager.as_user("podvisorctl", "--timeout=60s", "-m", manager.name, *words.split())
+        done = manager.run(own)
+        assert done.returncode == code and text in done.stdout + done.stderr, done
     assert complete(f"--run-dir={manager.run_dir} inspect {name[:-1]}", ctl.program) == [name]
