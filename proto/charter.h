@@ -19,9 +19,10 @@
  * Such a controller's worker is started with --controller=NAME, and is told of its object by BRIEF, which
  * has null once it is gone. `revision` changes with all of it but its status. `wakes` counts the changes to
  * its children and to what it has read, and `woken` says that no earlier worker has seen the last of those.
- * `first` says that none has come to rest under this supervisor.
- * Its WORKER_DONE has the revision as `generation`, and {wakes, rest, wakeAtMs?, whole}: rest is one of the
- * words below, and `whole` says that it has made all the reads of a run itself.
+ * `first` says that none has left a record of its run under this supervisor.
+ * Its WORKER_DONE has the revision as `generation`, and {wakes, rest, wakeAtMs?, whole, stepping}: rest is
+ * one of the words below, and `whole` says that it has made all the reads of a run itself. One that makes
+ * way has left such a record only if it was `stepping`.
  */
 #pragma once
 

@@ -54,6 +54,7 @@ void exit_with_word(const char *rest, int64_t wake_at_ms)
 		json_put_str(self.word, "rest", rest);
 		json_put_int(self.word, "wakeAtMs", wake_at_ms);
 		json_put_bool(self.word, "whole", run_is_whole());
+		json_put_bool(self.word, "stepping", run_is_stepping());
 	}
 	if (link_controller() && !job_any_runs())
 		home_tidy();

@@ -52,6 +52,11 @@ bool run_is_whole(void)
 	return self.is_whole;
 }
 
+bool run_is_stepping(void)
+{
+	return self.machine && self.machine->stage == MACHINE_STEPPING;
+}
+
 int64_t run_generation(void)
 {
 	return self.generation;

@@ -21,6 +21,9 @@ int run_saved_state(bool *deleting);
 /* Whether it began in this process. */
 bool run_is_whole(void);
 
+/* Whether the machine is in a state. A worker then saves whether it is stale, before it leaves. */
+bool run_is_stepping(void);
+
 int64_t run_generation(void);
 
 /* Save where the machine stands, beside the operator's last record. */
