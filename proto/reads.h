@@ -32,7 +32,7 @@
  *
  * code is 0; -EAGAIN if the key is at another version; -EIO if the disk has failed; or another -errno
  * for a limit. A SWAP with the name of the object's last change to that key is a resend, and gets its 0
- *again.
+ * again. Names follow from the version and the value, so that a killed worker's successor can resend too.
  */
 #pragma once
 

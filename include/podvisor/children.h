@@ -7,7 +7,8 @@
  *
  * A child has apiVersion, kind and metadata.name, and stays the caller's. It is put in the managed
  * object's namespace unless it names one, and gets that object as its owner. An object that is not
- * ours is never changed. *live, unless live is NULL, is the child as the store has it (store.h).
+ * ours is never changed: that is -EEXIST, or a wait if it is being deleted or belongs to an earlier owner of
+ * our name. *live, unless live is NULL, is the child as the store has it (store.h).
  */
 #pragma once
 

@@ -9,8 +9,7 @@
 
 #include <podvisor/json.h>
 
-/* *object is NULL if there is none. A NULL namespace is the managed object's, or none for a cluster's kind.
- */
+/* *object is NULL if there is none. A NULL namespace is the managed object's, if the kind has any. */
 int op_get(const char *kind, const char *namespace, const char *name, json **object, struct err *e);
 
 /* An array, by namespace and name. A NULL namespace is any, and a NULL selector any labels. */

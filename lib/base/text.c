@@ -180,6 +180,14 @@ int text_base64_decode(struct buf *out, const char *text)
 	return held == 6 || text[strspn(text, "= \t\r\n")] ? -EINVAL : 0;
 }
 
+uint64_t text_hash(uint64_t hash, const char *text)
+{
+	do
+		hash = (hash ^ (unsigned char)*text) * UINT64_C(1099511628211);
+	while (*text++);
+	return hash;
+}
+
 void text_random_hex(char *out, size_t digits)
 {
 	arc4random_buf(out, digits);

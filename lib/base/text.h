@@ -52,5 +52,9 @@ void text_base64_encode(struct buf *out, const void *data, size_t len);
 /* Append the decoding of padded or unpadded base64; white space is skipped. Returns 0 or -EINVAL. */
 int text_base64_decode(struct buf *out, const char *text);
 
+/* FNV-1a of text and its NUL, going on from TEXT_HASH_START or from an earlier result. Not for secrets. */
+#define TEXT_HASH_START UINT64_C(14695981039346656037)
+uint64_t text_hash(uint64_t hash, const char *text);
+
 /* Fill out with `digits` random hexadecimal digits and a NUL. */
 void text_random_hex(char *out, size_t digits);

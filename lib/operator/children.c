@@ -17,6 +17,7 @@ struct dependent {
 	char *path, *collection;
 	char *title;  /* "ConfigMap web" */
 	bool is_used; /* in this run */
+	bool is_taken;
 };
 
 static const struct {
@@ -121,8 +122,11 @@ static int pursue(struct dependent *d, json *stored, struct err *e)
 {
 	enum ward_move move = ward_next(&d->ward, stored, clock_ms());
 	report(d);
-	if (move == WARD_FOREIGN)
+	/* Once our object is gone, the namesake may be its successor. */
+	if (move == WARD_FOREIGN || (move == WARD_TAKEN && op_is_gone()))
 		return err_msg(e, -EEXIST, "it exists, and is not ours");
+	if (!TAKE_LEAVING(d->is_taken, move == WARD_TAKEN) && d->is_taken)
+		op_event(false, NULL, "WaitingForName", "Waiting for an earlier %s to go", d->title);
 	if (move == WARD_REFUSED)
 		return err_msg(e, -EINVAL, "%s", d->ward.refusal);
 	if (move == WARD_WRITE)

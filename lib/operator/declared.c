@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kube/api_path.h"
 #include "kube/names.h"
 
 #define NAME_MAX_BYTES 253
@@ -71,6 +72,28 @@ int declared_kind_of(json *charter, json *object, json **kind, struct err *e)
 	return r < 0 ? r
 		     : err_msg(e, -EINVAL, "controller %s owns %s in %s, and not in %.300s",
 			       json_str(charter, "name"), name, json_str(other, "apiVersion"), version);
+}
+
+static bool reaches(json *mention, json *kind, const char *namespace)
+{
+	auto_free char *root = api_root(json_str(kind, "apiVersion"));
+	auto_free char *here = api_path(root, namespace, json_str(kind, "plural"), NULL);
+	auto_free char *everywhere = api_path(root, NULL, json_str(kind, "plural"), NULL);
+	const char *query = json_str_or(mention, "query", "");
+	auto_free char *path = xstrndup(query, strcspn(query, "?"));
+	return text_equal(path, here) || text_equal(path, everywhere);
+}
+
+int declared_reach(json *charter, json *kind, const char *namespace, struct err *e)
+{
+	bool is_reached = !namespace || reaches(json_key(charter, "manages"), kind, namespace);
+	json_each(json_key(charter, "owns"), one)
+		is_reached = is_reached || reaches(one, kind, namespace);
+	json_each(json_key(charter, "watches"), one)
+		is_reached = is_reached || reaches(one, kind, namespace);
+	return is_reached ? 0
+			  : err_msg(e, -EINVAL, "controller %s does not watch %s in the namespace %s",
+				    json_str(charter, "name"), json_str(kind, "plural"), namespace);
 }
 
 int declared_scope(json *kind, const char **namespace, struct err *e)

@@ -13,6 +13,9 @@ int declared_kind(json *charter, const char *name, bool owned, json **kind, stru
 /* The owned kind that has this object's apiVersion and kind. */
 int declared_kind_of(json *charter, json *object, json **kind, struct err *e);
 
+/* Fails if no mention of that kind takes in that namespace, since all in it would read as absent. */
+int declared_reach(json *charter, json *kind, const char *namespace, struct err *e);
+
 /* Check a namespace, which may be NULL, for that kind. An empty one becomes NULL. */
 int declared_scope(json *kind, const char **namespace, struct err *e);
 

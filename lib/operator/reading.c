@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "operator/declared.h"
 #include "operator/link.h"
 #include "operator/run.h"
 #include "proto/reads.h"
@@ -108,6 +109,8 @@ int reading_ask(json *kind, json *question, json **objects, struct err *e)
 		return err_msg(e, -E2BIG,
 			       "read %s: a run may make %d different reads, one of them for each child", name,
 			       READS_MAX);
+	if (!r && declared_reach(link_charter(), kind, json_str(question, "namespace"), e) < 0)
+		return -EINVAL;
 	r = r ? r : reading_new(text);
 
 	const char *obstacle = json_str(r->found, "waiting");

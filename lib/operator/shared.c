@@ -31,6 +31,7 @@ static struct {
 	struct map keys;
 	size_t unanswered;
 	int64_t retry_at_ms;
+	struct loop_timer handover; /* runs until a step has been called with the last outcome */
 } self;
 
 static const char *name_of(const struct shared_key *k)
@@ -88,6 +89,7 @@ static void on_swapped(struct shared_key *k, json *body)
 		return;
 	self.unanswered--;
 	k->outcome = json_object_get(body);
+	loop_timer_in(&self.handover, 0, op_wake, NULL);
 	if (k->is_abandoned)
 		end_swap(k);
 }
@@ -116,7 +118,7 @@ static void on_state_begins(void)
 
 static bool is_busy(void)
 {
-	return self.unanswered;
+	return self.unanswered || loop_timer_running(&self.handover);
 }
 
 static int find_key(const char *name, struct shared_key **out, struct err *e)
@@ -193,12 +195,25 @@ int op_shared_get(const char *key, json **value, int64_t *version, struct err *e
 	return 0;
 }
 
+/*
+ * A version is never used twice, so the same change to it is a resend, whichever process sends it.
+ * But a key can be absent any number of times.
+ */
+static char *name_for(json *value, int64_t version)
+{
+	if (version)
+		return xasprintf("%lld-%llx", (long long)version,
+				 (unsigned long long)text_hash(TEXT_HASH_START, json_text(value)));
+	char *name = xcalloc(1, NAME_DIGITS + 1);
+	text_random_hex(name, NAME_DIGITS);
+	return name;
+}
+
 static int start_swap(struct shared_key *k, json *value, int64_t version, struct err *e)
 {
 	if (value && strlen(json_text(value)) > SHARED_VALUE_MAX)
 		return err_msg(e, -E2BIG, "the value takes more than %d KiB", SHARED_VALUE_MAX >> 10);
-	char name[NAME_DIGITS + 1];
-	text_random_hex(name, NAME_DIGITS);
+	auto_free char *name = name_for(value, version);
 	auto_free char *text = xasprintf("{\"name\":\"%s\",\"version\":%lld,\"value\":%s}", name,
 					 (long long)version, value ? json_text(value) : "null");
 	k->swap = json_parse(text, strlen(text), e);

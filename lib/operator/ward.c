@@ -35,6 +35,23 @@ static bool names_owner(const struct ward *w, json *object)
 	return json_find(json_at(object, "metadata.ownerReferences"), "uid", json_str(w->owner, "uid"));
 }
 
+static bool is_same_group(const char *a, const char *b)
+{
+	size_t len = strcspn(a, "/");
+	return strncmp(a, b, len + 1) == 0;
+}
+
+/* Another's object that will soon be gone: it is being deleted, or its owner had our name before us. */
+static bool is_leaving(const struct ward *w, json *object)
+{
+	json_each(json_at(object, "metadata.ownerReferences"), owner)
+		if (json_str_is(owner, "name", json_str(w->owner, "name")) &&
+		    json_str_is(owner, "kind", json_str(w->owner, "kind")) &&
+		    is_same_group(json_str_or(owner, "apiVersion", ""), json_str(w->owner, "apiVersion")))
+			return true;
+	return json_str(object, "metadata.deletionTimestamp");
+}
+
 static bool includes(json *a, json *b, const char *const *but)
 {
 	json_each_key(b, entry)
@@ -165,6 +182,8 @@ enum ward_move ward_next(struct ward *w, json *stored, int64_t now_ms)
 		return settle(w, WARD_DONE);
 	if (!w->heard && must_await_end(w, stored))
 		return settle(w, WARD_WAIT);
+	if (is_foreign && !w->heard && is_leaving(w, stored))
+		return settle(w, WARD_TAKEN);
 	if (is_foreign || is_fulfilled(w, object))
 		return w->heard ? await_store(w, now_ms) : settle(w, is_foreign ? WARD_FOREIGN : WARD_DONE);
 	if (w->refusal)

@@ -19,6 +19,7 @@ enum ward_move {
 	WARD_WRITE,   /* send ward_body() as the wish has it, and pass the reply to ward_hear() */
 	WARD_LOOK,    /* the same with a GET */
 	WARD_FOREIGN, /* the name is taken by an object that is not ours */
+	WARD_TAKEN,   /* the same, but that one is on its way out */
 	WARD_REFUSED, /* the server will never take it: see `refusal` */
 };
 

@@ -211,7 +211,24 @@ static void on_state(struct view *view)
 	}
 }
 
-const struct stock_listener readers_listener = { on_changed, on_state };
+static bool has_read(const struct worker *w, const struct view *view)
+{
+	if (w->reads)
+		each_read(w->reads, r)
+			if (r->view == view)
+				return true;
+	return false;
+}
+
+/* A run that did not wait for this list may have looked elsewhere, before a change that nobody saw. */
+static void on_children_listed(struct view *view)
+{
+	map_each(workers_all(), struct worker, w)
+		if (w->controller == view->controller && (w->slot.peer || w->report) && !has_read(w, view))
+			deliver_soon(reads_of(w), "its children were not watched yet");
+}
+
+const struct stock_listener readers_listener = { on_changed, on_state, on_children_listed };
 
 /* What a worker reads. */
 

@@ -48,9 +48,12 @@ static void on_gone(void *arg, const char *uid)
 static void on_state(void *arg)
 {
 	struct supply *supply = arg;
-	supply->is_listed = feed_is_synced(supply->feed);
-	for (const struct use *use = SLIST_FIRST(&supply->uses); use; use = SLIST_NEXT(use, link))
+	bool was_listed = TAKE_LEAVING(supply->is_listed, feed_is_synced(supply->feed));
+	for (const struct use *use = SLIST_FIRST(&supply->uses); use; use = SLIST_NEXT(use, link)) {
+		if (use->is_owned && supply->is_listed && !was_listed)
+			listener->children_listed(use->view);
 		listener->state(use->view);
+	}
 }
 
 static struct supply *supply_for(const char *query)

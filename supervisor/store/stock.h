@@ -23,6 +23,8 @@ struct stock_listener {
 	void (*changed)(struct view *view, bool is_owned, const struct card *old, const struct card *new);
 	/* stock_is_listed() or stock_fault() may have changed. */
 	void (*state)(struct view *view);
+	/* Before that: a query among the `owns` has had its first list. */
+	void (*children_listed)(struct view *view);
 };
 
 /* Follow the kinds that it owns and watches. Every call has the same listener. */

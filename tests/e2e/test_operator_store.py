@@ -1,10 +1,15 @@
 """What a manager's workers read, own and share. The operator is operators/chores.c."""
 
+import contextlib
+import json
+import os
 import re
+import signal
+from collections.abc import Mapping
 
 import pytest
 
-from demo.api import Api, Object
+from demo.api import Api, ApiError, Object
 from demo.wait import wait_for
 from harness.disturb import kill
 from harness.manager import Kind, Manager, Site
@@ -26,12 +31,23 @@ def config_map(name: str, labels: Object | None = None, **data: str) -> Object:
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
+def note(site: Site, name: str, **data: str) -> Object:
+    return {**config_map(name, None, **data), "apiVersion": site.version, "kind": "Note"}
+
+
 def wait_data(maps: Kind, name: str, **data: str) -> Object:
     return maps.wait(name, str(data), lambda found: found.get("data") == data)
 
 
 def wait_failure(chores: Kind, name: str, text: str) -> None:
     chores.wait(name, text, lambda found: text in found.get("status", {}).get("message", ""))
+
+
+def assert_each_fails(chores: Kind, specs_by_message: Mapping[str, object]) -> None:
+    for number, spec in enumerate(specs_by_message.values()):
+        chores.create(f"bad-{number}", spec=spec)
+    for number, text in enumerate(specs_by_message):
+        wait_failure(chores, f"bad-{number}", text)
 
 
 def wait_event(site: Site, name: str, pattern: str) -> None:
@@ -157,10 +173,7 @@ def test_what_stands_in_a_childs_way_is_reported(
         "dada": {"apply": [{**config_map("typo", ours), "dada": {}}]},
         "a in b": {"list": [{"kind": "ConfigMap", "selector": "a in b"}]},
     }
-    for number, spec in enumerate(failures.values()):
-        chores.create(f"bad-{number}", spec=spec)
-    for number, text in enumerate(failures):
-        wait_failure(chores, f"bad-{number}", text)
+    assert_each_fails(chores, failures)
 
     wait_event(site, "blind", "Cannot apply ConfigMap hidden: it exists, and is not ours")
     assert maps.get("hidden") == theirs
@@ -218,23 +231,136 @@ def test_one_watch_serves_two_controllers_and_reruns_only_readers(
     assert runs(chores).items() >= {"gets": 3, "sleeps": 3, "misses": 3, "vain": 1}.items()
 
 
-def test_a_shared_counter_is_exact(site: Site, manager: Manager, chores: Kind) -> None:
-    def draw(names: str, each: int) -> list[int]:
-        for name in names:
-            chores.create(name, spec={"draw": each})
-        done = [chores.wait_status(name, phase="Done") for name in names]
-        return sorted(ticket for chore in done for ticket in chore["status"]["tickets"])
+def test_nothing_is_lost_while_a_kind_is_not_listed_or_not_watched(
+    site: Site, manager: Manager, chores: Kind
+) -> None:
+    notes = site.define("Note", "notes", allow=False)
+    notes.create("old", data={"v": "1"})
+    link = manager.relay()
+    manager.start(site.controller("chores", chores, owns=[notes.entry()]))
+
+    # Before the first list a read is not answered, and a run that read nothing is made again.
+    chores.create("early", spec={"get": [{"kind": "Note", "name": "old"}]})
+    chores.create("heedless", spec={})
+    chores.wait_status("heedless", runs=1)
+    wait_event(site, "early", "Waiting for a list of notes: .*forbidden")
+    assert "found" not in chores.get("early").get("status", {})
+    site.allow(site.group, "notes")
+    kill(manager.process("watcher"))  # to spare its back-off
+    chores.wait_status("early", found=[{"old": "1"}])
+    chores.wait_status("heedless", runs=2)
+
+    # In an outage one child is deleted, and one is replaced. The watcher resumes; then a new one lists.
+    children = [note(site, "deleted", v="1"), note(site, "replaced", v="1")]
+    for child in children:
+        chores.create(child["metadata"]["name"], spec={"apply": [child]})
+        chores.wait_status(child["metadata"]["name"], phase="Done")
+    for lists_again in (False, True):
+        wait_for_rest(manager)
+        link.refuse()
+        if lists_again:
+            kill(manager.process("watcher"))
+        references = notes.get("replaced")["metadata"]["ownerReferences"]
+        notes.delete("deleted")
+        notes.delete("replaced")
+        notes.create("replaced", {"ownerReferences": references}, data={"v": "theirs"})
+        link.start()
+        wait_data(notes, "deleted", v="1")
+        wait_data(notes, "replaced", v="1")
+
+
+def test_owners_of_either_scope_and_of_a_reused_name(
+    site: Site, manager: Manager, maps: Kind
+) -> None:
+    chores = site.define("Chore", "chores", namespaced=False)
+    notes = site.define("Note", "notes", namespaced=False)
+    site.allow("", "configmaps")
+    manager.start(site.controller("chores", chores, owns=[maps.entry(), notes.entry()]))
+
+    def spec(v: str) -> Object:
+        child = config_map("child", v=v)
+        child["metadata"]["namespace"] = site.namespace
+        return {"apply": [child, note(site, "child", v=v)]}
+
+    chores.create("owner", spec=spec("1"))
+    chores.wait_status("owner", phase="Done")
+    for kind in (maps, notes):
+        wait_for_rest(manager)
+        kind.delete("child")
+        wait_data(kind, "child", v="1")
+
+    failures = {
+        "ConfigMap x needs a namespace": {"apply": [config_map("x")]},
+        "a Note has no namespace": {"get": [{"kind": "Note", "namespace": "default", "name": "x"}]},
+        "does not watch configmaps in the namespace default": {
+            "list": [{"kind": "ConfigMap", "namespace": "default"}]
+        },
+    }
+    assert_each_fails(chores, failures)
+
+    # The predecessor's children are neither taken over nor a failure. The finalizer plays a slow
+    # garbage collector.
+    earlier = maps.patch("child", {"metadata": {"finalizers": [f"{site.group}/hold"]}})
+    chores.delete("owner")
+    uid = chores.create("owner", spec=spec("2"))["metadata"]["uid"]
+    maps.delete("child")
+    wait_for("its worker to wait", lambda: "Waiting for an earlier ConfigMap child" in manager.log())
+    assert maps.get("child")["data"] == earlier["data"]
+    maps.patch("child", {"metadata": {"finalizers": None}})
+    wait_data(maps, "child", v="2")
+    if (left := notes.find("child")) and left["data"] == {"v": "1"}:
+        assert left["metadata"]["ownerReferences"][0]["uid"] != uid
+        with contextlib.suppress(ApiError):  # the collector may be quicker
+            options = {"preconditions": {"uid": left["metadata"]["uid"]}}
+            site.api.request("DELETE", notes.path("child"), options)
+    for kind in (maps, notes):
+        (reference,) = wait_data(kind, "child", v="2")["metadata"]["ownerReferences"]
+        assert reference["uid"] == uid
+    chores.wait_status("owner", phase="Done")
+    assert "apply Note child: it exists" not in manager.log()
+
+
+def test_runs_that_outlast_their_turn_come_to_an_end(
+    site: Site, manager: Manager, chores: Kind
+) -> None:
+    notes = site.define("Note", "notes")
+    manager.start(site.controller("chores", chores, watches=[notes.entry()], maxWorkers=1))
+    chores.create("slow", spec={"get": [{"kind": "Note", "name": "x"}], "linger": 3500})
+    manager.process("worker")
+    chores.create("quick", spec={})
+    chores.wait_status("quick", phase="Done")
+    assert chores.wait_status("slow", phase="Done")["status"]["runs"] == 1
+
+
+def test_a_shared_counter_is_exact_whatever_is_killed(
+    site: Site, manager: Manager, chores: Kind
+) -> None:
+    table = manager.state_dir / "controllers/chores/shared.jsonl"
+    names, each = "abcdefgh", 15
+    total = len(names) * each
+
+    def counter() -> int:
+        lines = table.read_text().split("\n")[:-1] if table.exists() else []
+        return max((json.loads(line).get("value", 0) for line in lines), default=0)
 
     manager.start(site.controller("chores", chores))
-    chores.create("sleeper", spec={"await": 130})
+    chores.create("sleeper", spec={"await": total + 1})
     chores.wait_status("sleeper", phase="Awaiting")
-    assert draw("abcdef", 20) == list(range(1, 121))
+    for name in names:
+        chores.create(name, spec={"draw": each})
+    for number in range(1, 6):
+        wait_for("the counter to rise", lambda: counter() >= number * total // 8)
+        if number == 3:
+            manager.kill()
+            manager.start()
+        for worker in manager.processes("worker"):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker.pid, signal.SIGKILL)
+    done = [chores.wait_status(name, phase="Done") for name in names]
+    assert sorted(t for chore in done for t in chore["status"]["tickets"]) == [*range(1, total + 1)]
 
+    # One that sleeps on a key is woken by the next change, and its run goes on.
     wait_for_rest(manager)
-    manager.kill()
-    manager.start()
-    assert draw("g", 5) == list(range(121, 126))
-    wait_for_rest(manager)
-    assert draw("h", 5) == list(range(126, 131))
+    chores.create("last", spec={"draw": 1})
+    chores.wait_status("last", tickets=[total + 1])
     chores.wait_status("sleeper", phase="Done", runs=1)
-    assert set(runs(chores).values()) == {1}

@@ -5,6 +5,7 @@
  *	prune           a kind: delete its children that are not among those
  *	delete, get     [{kind, namespace?, name}]
  *	list            [{kind, namespace?, selector?}]
+ *	linger          make each run last so many milliseconds
  *	draw            so many tickets from the shared counter
  *	await           sleep until that counter has reached this
  *	rest            "sleep" or "wait", in the place of completing
@@ -16,7 +17,7 @@
 
 #define COUNTER "tickets"
 
-enum { STARTING, WRITING, PRUNING, READING, DRAWING, AWAITING, DONE, DELETED, STATE_COUNT };
+enum { STARTING, WRITING, PRUNING, READING, LINGERING, BIDDING, DRAWING, AWAITING, DONE, DELETED, STATE_COUNT };
 
 static json *spec(const char *key)
 {
@@ -42,6 +43,7 @@ static int save_for(int next, json *record, struct err *e)
 static int start(void *record, struct err *e)
 {
 	json_put_int(record, "runs", json_int(record, "runs", 0) + 1);
+	json_put_int(record, "began", clock_ms());
 	return save_for(WRITING, record, e);
 }
 
@@ -101,24 +103,50 @@ static int read_all(void *record, struct err *e)
 		json_each(objects, object)
 			note(found, object);
 	}
-	return r ? r : save_for(DRAWING, record, e);
+	return r ? r : save_for(LINGERING, record, e);
+}
+
+/* Only a change to a key that exists can be repeated without harm. */
+static int open_counter(struct err *e)
+{
+	auto_json json *zero = json_object_new_int64(0);
+	int r = op_shared_set(COUNTER, zero, 0, e);
+	return r == 0 || r == -EAGAIN ? BIDDING : r;
+}
+
+static int bid(void *record, struct err *e)
+{
+	json *last;
+	int64_t version;
+	if ((int64_t)json_count(json_put_array(record, "tickets")) >= json_int(spec("draw"), "", 0))
+		return AWAITING;
+	int r = op_shared_get(COUNTER, &last, &version, e);
+	if (r || !version)
+		return r ? r : open_counter(e);
+	json_put_int(record, "bid", json_int(last, "", 0) + 1);
+	json_put_int(record, "version", version);
+	return save_for(DRAWING, record, e);
 }
 
 static int draw(void *record, struct err *e)
 {
-	json *tickets = json_put_array(record, "tickets"), *last;
-	int64_t version;
-	if ((int64_t)json_count(tickets) >= json_int(spec("draw"), "", 0))
-		return AWAITING;
-	int r = op_shared_get(COUNTER, &last, &version, e);
-	if (r)
+	json *ticket = json_key(record, "bid");
+	int r = ticket ? op_shared_set(COUNTER, ticket, json_int(record, "version", 0), e) : -EAGAIN;
+	if (r && r != -EAGAIN)
 		return r;
-	auto_json json *next = json_object_new_int64(json_int(last, "", 0) + 1);
-	r = op_shared_set(COUNTER, next, version, e);
-	if (r)
-		return r == -EAGAIN ? OP_WAIT : r;
-	json_push(tickets, TAKE(next));
-	return save_for(DRAWING, record, e);
+	if (r == 0)
+		json_push(json_key(record, "tickets"), json_copy(ticket));
+	json_object_object_del(record, "bid");
+	return save_for(BIDDING, record, e);
+}
+
+static int linger(void *record, OP_UNUSED struct err *e)
+{
+	int64_t due_ms = json_int(record, "began", 0) + json_int(spec("linger"), "", 0);
+	if (clock_ms() >= due_ms)
+		return BIDDING;
+	op_wake_at(due_ms);
+	return OP_WAIT;
 }
 
 static int await(OP_UNUSED void *record, struct err *e)
@@ -137,8 +165,9 @@ static json *awaiting(OP_UNUSED void *record)
 static json *done(void *record)
 {
 	json *status = op_status("Done");
-	json_each_key(record, entry)
-		json_put(status, entry.key, json_copy(entry.value));
+	static const char *const shown[] = { "runs", "found", "tickets" };
+	for (size_t i = 0; i < COUNT(shown); i++)
+		json_put(status, shown[i], json_copy(json_key(record, shown[i])));
 	return status;
 }
 
@@ -160,8 +189,10 @@ int main(OP_UNUSED int argc, char **argv)
 		[STARTING] = { "Starting", NULL, start, OP_TO(WRITING) },
 		[WRITING] = { "Writing", NULL, write_all, OP_TO(PRUNING) },
 		[PRUNING] = { "Pruning", NULL, prune, OP_TO(READING) },
-		[READING] = { "Reading", NULL, read_all, OP_TO(DRAWING) },
-		[DRAWING] = { "Drawing", NULL, draw, OP_TO(DRAWING) | OP_TO(AWAITING) },
+		[READING] = { "Reading", NULL, read_all, OP_TO(LINGERING) },
+		[LINGERING] = { "Lingering", NULL, linger, OP_TO(BIDDING) },
+		[BIDDING] = { "Bidding", NULL, bid, OP_TO(BIDDING) | OP_TO(DRAWING) | OP_TO(AWAITING) },
+		[DRAWING] = { "Drawing", NULL, draw, OP_TO(BIDDING) },
 		[AWAITING] = { "Awaiting", awaiting, await, OP_TO(DONE) },
 		[DONE] = { "Done", done, rest, OP_TO(STARTING) },
 		[DELETED] = { "Deleted", NULL, complete, 0 },
