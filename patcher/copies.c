@@ -2,8 +2,11 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/loop.h"
+#include "base/trim.h"
+#include "kube/shallow.h"
 #include "podvisor/clock.h"
 #include "proto/feed.h"
 
@@ -31,6 +34,7 @@ static void on_gone(void *arg, const char *uid)
 	const struct copies *copies = arg;
 	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
 		(*h)->gone(copies, uid);
+	trim_soon();
 }
 
 static void on_state(void *arg)
@@ -66,6 +70,7 @@ static void close_unused(void *arg)
 	feed_close(copies->feed);
 	free(copies->query);
 	free(copies);
+	trim_soon();
 }
 
 void copies_release(struct copies *copies)
@@ -92,7 +97,8 @@ const struct map *copies_all(const struct copies *copies)
 json *copies_read(const char *text, size_t len)
 {
 	struct err e;
-	return json_parse(text, len, &e);
+	auto_free char *shallow = shallow_copy((struct span){ text, len });
+	return shallow ? json_parse(shallow, strlen(shallow), &e) : json_parse(text, len, &e);
 }
 
 json *copies_parse(const struct copies *copies, const char *uid)

@@ -27,7 +27,7 @@ bool copies_lack(const struct copies *copies, const char *uid);
 /* Every struct feed_object by UID, or NULL until a complete list has come. */
 const struct map *copies_all(const struct copies *copies);
 
-/* An object in a reply of the server's, as a new tree, or NULL. */
+/* An object in a reply of the server's, as a new tree that a feed could hold (shallow.h); or NULL. */
 json *copies_read(const char *text, size_t len);
 
 /* A new tree, or NULL. */

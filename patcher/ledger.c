@@ -78,6 +78,12 @@ void ledger_confirm(struct ledger *l, json *object)
 	str_set(&l->accepted, part ? json_text(part) : NULL);
 }
 
+char *ledger_loss(const struct ledger *l, json *object)
+{
+	auto_json json *stated = l->accepted ? parse(l->stated) : NULL;
+	return patch_first_loss(l->manner, stated, json_key(object, "status"));
+}
+
 bool ledger_is_ahead_of(const struct ledger *l, json *copy)
 {
 	int64_t ours, theirs;

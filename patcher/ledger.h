@@ -34,6 +34,9 @@ void ledger_read(struct ledger *l, json *object);
 /* The patch succeeded; `object` is the server's answer, or NULL if that was unreadable. */
 void ledger_confirm(struct ledger *l, json *object);
 
+/* After that: the path of a stated field that the server has dropped, to free; or NULL. */
+char *ledger_loss(const struct ledger *l, json *object);
+
 /*
  * Whether the copy looks older than our last patch. That is a hint: versions go
  * back when etcd is restored. If it stays so, call ledger_forget_version().

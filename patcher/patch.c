@@ -204,3 +204,40 @@ json *patch_our_part(json *stated, json *held)
 	}
 	return part;
 }
+
+static char *loss_within(json *stated, json *held, bool exact, bool by_type);
+
+static char *loss_in_array(json *stated, json *held, bool exact, bool by_type)
+{
+	for (size_t i = 0; i < json_count(stated); i++) {
+		json *item = json_item(stated, i),
+		     *theirs = by_type ? held_condition(held, item) : json_item(held, i);
+		auto_free char *rest = loss_within(item, theirs, exact, false);
+		if (rest)
+			return xasprintf("[%zu]%s", i, rest);
+	}
+	return NULL;
+}
+
+static char *loss_within(json *stated, json *held, bool exact, bool by_type)
+{
+	if (!stated)
+		return NULL;
+	if (is_array(stated) && held)
+		return loss_in_array(stated, held, exact, by_type);
+	json_each_key(stated, entry) {
+		auto_free char *rest = loss_within(entry.value, json_key(held, entry.key), exact,
+						   by_type && is_conditions(&entry));
+		if (rest)
+			return xasprintf(".%s%s", entry.key, rest);
+	}
+	bool is_zero = is_object(stated) ||
+		       (is_array(stated) ? !json_count(stated) : !json_object_get_boolean(stated));
+	return held || (is_zero && (!exact || is_object(stated))) ? NULL : xstrdup("");
+}
+
+char *patch_first_loss(enum patch_manner manner, json *stated, json *held)
+{
+	auto_free char *rest = loss_within(stated, held, manner == MANNER_CUSTOM, true);
+	return rest ? xasprintf("status%s", rest) : NULL;
+}

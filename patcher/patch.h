@@ -36,3 +36,9 @@ bool patch_is_held(enum patch_manner manner, json *stated, json *held);
  * something, this stays the same for as long as nobody changes what is ours.
  */
 json *patch_our_part(json *stated, json *held);
+
+/*
+ * The path of the first stated value that the server lacks, such as "status.parts[0].size", to free; or
+ * NULL. What it has added or rewritten is no loss, and neither is a zero value that Go leaves out.
+ */
+char *patch_first_loss(enum patch_manner manner, json *stated, json *held);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "patcher/caller.h"
+#include "patcher/copies.h"
 #include "patcher/sender.h"
 
 #define CALLER_WINDOW 32
@@ -49,11 +50,10 @@ static void send_error(struct peer *peer, const char *id, int code, const char *
 
 static void send_body(const struct pending *p, const struct rest_reply *reply)
 {
-	struct err e;
 	auto_json json *answer = json_new_object();
 	json_put_int(answer, "code", reply->code);
 	json *body = json_put(answer, "body",
-			      reply->len ? json_parse(reply->body, reply->len, &e) : json_new_object());
+			      reply->len ? copies_read(reply->body, reply->len) : json_new_object());
 	if (!body)
 		send_error(p->peer, p->id, 0, "the reply is not JSON");
 	else if (strlen(json_text(answer)) > IPC_BODY_MAX)

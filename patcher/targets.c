@@ -23,7 +23,8 @@
 #define REFUSED_FIRST_MS SECONDS(1)
 #define REFUSED_CAP_MS SECONDS(60)
 #define INVALID_TRIES 3 /* after which a status no longer holds the deletion back */
-#define REFUSED_TRIES 3 /* after which a manager's worker waits for it no longer */
+#define REFUSED_TRIES 3 /* after which a manager's worker waits no longer for one that is not invalid */
+#define LOSSES_LOGGED_MAX 64
 #define REPAIR_FIRST_MS 100
 #define REPAIR_CAP_MS SECONDS(10)
 #define REPAIR_CALM_MS SECONDS(30)
@@ -57,7 +58,8 @@ struct target {
 	bool server_is_busy; /* the present delay is the server's due, whatever we have to say */
 	struct backoff failures, refusals, repairs;
 	unsigned invalid_count, refused_count;
-	char *refusal; /* why the newest status is given up on, for now */
+	json *warning;    /* for the worker: the newest status is refused or pruned */
+	bool is_given_up; /* the worker is not to wait for it */
 	int64_t repaired_ms, next_complaint_ms;
 	struct loop_timer feed_lag, expiry;
 };
@@ -107,7 +109,7 @@ static void target_free(void *arg)
 	free(t->uid);
 	free(t->path);
 	free(t->controller);
-	free(t->refusal);
+	json_release(&t->warning);
 	free(t);
 }
 
@@ -127,13 +129,10 @@ static bool needs_request(const struct target *t)
 static void answer(struct target *t)
 {
 	bool is_over = t->gone || !t->ledger.owed;
-	if (t->status_unanswered && (is_over || t->refusal)) {
+	if (t->status_unanswered && (is_over || t->is_given_up)) {
 		auto_json json *body = json_new_object();
 		json_put_int(body, "serial", t->serial);
-		if (!is_over) {
-			json_put_bool(body, "refused", true);
-			json_put_str(body, "error", t->refusal);
-		}
+		json_share(body, "warning", t->gone ? NULL : t->warning);
 		ipc_send(t->peer, MSG_STATUS_DONE, t->uid, body);
 		t->status_unanswered = false;
 	}
@@ -322,16 +321,28 @@ static void on_conflict(struct target *t, const struct rest_reply *reply)
 	sender_ask(&t->sending, rest_retry_ms(&t->failures, reply));
 }
 
-/* A manager's worker is not kept waiting, and whoever looks at the object learns why. */
+/* Tell the worker, and whoever looks at the object, which may be NULL. Returns whether this is news. */
+static bool warn(struct target *t, json *object, const char *reason, const char *text)
+{
+	if (json_str_is(t->warning, "message", text))
+		return false;
+	json_replace(&t->warning, json_new_object());
+	json_put_time(t->warning, "time", clock_wall_s());
+	json_put_str(t->warning, "reason", reason);
+	json_put_str(t->warning, "message", text);
+	if (object)
+		events_add(object, t->controller, true, reason, text);
+	return true;
+}
+
+/* A manager's worker is not kept waiting. */
 static void give_up_for_now(struct target *t, const struct rest_reply *reply)
 {
-	if (t->refused_count == REFUSED_TRIES && !reply->lacks)
-		log_warn("the API server refuses the status of %s: %s", t->path, reply->error);
 	auto_json json *copy = copies_parse(t->copies, t->uid);
 	auto_free char *text = xasprintf("The API server refuses the status: %s", reply->error);
-	if (copy && !text_equal(t->refusal, reply->error))
-		events_add(copy, t->controller, true, "StatusRefused", text);
-	str_set(&t->refusal, reply->error);
+	t->is_given_up = true;
+	if (warn(t, copy, "StatusRefused", text) && !reply->lacks && log_is_due(&t->next_complaint_ms))
+		log_warn("the API server refuses the status of %s: %s", t->path, reply->error);
 }
 
 static void on_refusal(struct target *t, const struct rest_reply *reply)
@@ -344,7 +355,7 @@ static void on_refusal(struct target *t, const struct rest_reply *reply)
 		if (!t->ledger.sent_newest)
 			return;
 		t->invalid_count += reply->code == 400 || reply->code == 413 || reply->code == 422;
-		if (settings.manager && ++t->refused_count >= REFUSED_TRIES)
+		if (settings.manager && (++t->refused_count >= REFUSED_TRIES || t->invalid_count))
 			give_up_for_now(t, reply);
 		if (needs_delete(t))
 			return;
@@ -393,18 +404,38 @@ static void on_read(struct target *t, const struct rest_reply *reply)
 	ledger_read(&t->ledger, object);
 }
 
+/* A schema that lacks a field lacks it for every object, so the log names only the first. */
+static bool is_first_loss(const struct target *t, const char *lost)
+{
+	static struct map logged; /* a set */
+	auto_free char *key = xasprintf("%s %.256s", t->controller ? t->controller : "", lost);
+	if (map_get(&logged, key) || map_count(&logged) == LOSSES_LOGGED_MAX)
+		return false;
+	map_put(&logged, key, &logged);
+	return true;
+}
+
+static void check_for_losses(struct target *t, json *object)
+{
+	auto_free char *lost = object ? ledger_loss(&t->ledger, object) : NULL;
+	auto_free char *text =
+		lost ? xasprintf("The API server drops %.256s, which the kind's schema lacks", lost) : NULL;
+	if (!lost)
+		json_release(&t->warning);
+	else if (warn(t, object, "StatusPruned", text) && is_first_loss(t, lost))
+		log_warn("the API server drops %.256s of %s, which the kind's schema lacks", lost, t->path);
+}
+
 static void on_patched(struct target *t, const struct rest_reply *reply)
 {
-	static int64_t next_for_all_ms;
 	auto_json json *object = copies_read(reply->body, reply->len);
 	ledger_confirm(&t->ledger, object);
-	if (t->ledger.accepted && t->ledger.manner == MANNER_CUSTOM && log_is_due(&next_for_all_ms))
-		log_warn("the API server keeps only part of the status of %s: see its definition's schema",
-			 t->path);
 	histogram_add(&patches, clock_ms() - TAKE_LEAVING(t->sent_ms, 0));
 	t->failures = t->refusals = (struct backoff){ 0 };
 	t->invalid_count = t->refused_count = 0;
-	str_set(&t->refusal, NULL);
+	t->is_given_up = false;
+	if (settings.manager && t->ledger.sent_newest)
+		check_for_losses(t, object);
 }
 
 static void on_deleted(struct target *t)
@@ -469,7 +500,8 @@ static void want_status(struct target *t, json *status)
 	t->unsent_ms = t->unsent_ms ? t->unsent_ms : clock_ms();
 	t->refusals = (struct backoff){ 0 };
 	t->invalid_count = 0;
-	str_set(&t->refusal, NULL);
+	t->is_given_up = false;
+	json_release(&t->warning);
 	hurry(t);
 	compare_with_copy(t);
 }

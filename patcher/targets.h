@@ -6,8 +6,8 @@
  * the worker has exited, until the object is gone.
  *
  * Under a manager each controller has a target of its own for an object. A status
- * that is refused three times is answered with {refused: true, error}, reported
- * in an Event, and still retried.
+ * that is invalid, or is refused three times, is answered with a warning, reported
+ * in an Event, and still retried. One that the server prunes is reported alike.
  */
 #pragma once
 

@@ -55,7 +55,7 @@ enum role {
 	X(WORKER_DONE,  R(WORKER),     R(SUPERVISOR), FACT) \
 	/* Key: uid. {path, query, serial, status, controller?, inPlace?}; see writes.h. */ \
 	X(STATUS,       R_ACTOR,       R(PATCHER),    FACT) \
-	/* Key: uid. {serial}: the server holds that status, or the object is gone. */ \
+	/* Key: uid. {serial, warning?}: the server holds that status, or the object is gone; or see writes.h. */ \
 	X(STATUS_DONE,  R(PATCHER),    R_ACTOR,       FACT) \
 	/* Key: uid. {path, query}: delete it with no grace, after its status has landed. */ \
 	X(DELETE,       R(WORKER),     R(PATCHER),    FACT) \

@@ -18,6 +18,7 @@ static struct {
 
 	char *status; /* as text */
 	int64_t serial, landed_serial;
+	json *warning;
 	bool deleting, deleted;
 	char *node_name, *node_uid;
 	struct map requests; /* by id */
@@ -87,6 +88,7 @@ static void on_message(struct peer *peer, const struct msg *m)
 	if (m->type == MSG_STATUS_DONE) {
 		auto_json json *body = msg_json(m);
 		self.landed_serial = json_int(body, "serial", self.landed_serial);
+		json_replace(&self.warning, json_object_get(json_key(body, "warning")));
 	}
 	self.deleted |= m->type == MSG_DELETE_DONE;
 	if (self.on_progress)
@@ -134,6 +136,11 @@ bool writes_status(json *status)
 bool writes_status_landed(void)
 {
 	return self.landed_serial == self.serial;
+}
+
+json *writes_status_warning(void)
+{
+	return writes_status_landed() ? self.warning : NULL;
 }
 
 const char *writes_last_status(void)

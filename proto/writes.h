@@ -28,6 +28,11 @@ void writes_identify(const char *controller, bool status_in_place);
  */
 bool writes_status(json *status);
 bool writes_status_landed(void);
+/*
+ * Under a manager, a status also counts as landed if the server refuses it or drops part of it. Then
+ * this is the patcher's {time, reason, message} about the last one, borrowed; else NULL.
+ */
+json *writes_status_warning(void);
 /* The last one as JSON text, or NULL. */
 const char *writes_last_status(void);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kube/shallow.h"
 
 #define UNREADABLE "null"
 
@@ -35,6 +36,13 @@ static char *without_managed_fields(struct span object)
 	return text;
 }
 
+static char *text_to_keep(struct span object)
+{
+	auto_free char *text = without_managed_fields(object);
+	char *shallow = shallow_copy((struct span){ text, strlen(text) });
+	return shallow ? shallow : TAKE(text);
+}
+
 /* *out is set whenever there is a UID, even if the result is a failure. */
 static int read_object(struct span object, bool truncated, struct stored **out, struct err *e)
 {
@@ -45,7 +53,7 @@ static int read_object(struct span object, bool truncated, struct stored **out, 
 	size_t uid_size = strlen(uid) + 1;
 	*out = xcalloc(1, sizeof(**out) + uid_size);
 	memcpy((*out)->uid, uid, uid_size);
-	(*out)->text = readable ? without_managed_fields(object) : xstrdup(UNREADABLE);
+	(*out)->text = readable ? text_to_keep(object) : xstrdup(UNREADABLE);
 	return readable ? 0 : err_msg(e, -EINVAL, "object %s is too %s", uid, truncated ? "large" : "broken");
 }
 

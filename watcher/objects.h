@@ -1,8 +1,8 @@
 /*
  * objects.h - the store: one query's objects, as text, by UID
  *
- * Objects are never parsed, so no depth is too much here. They lose their
- * managedFields, and the items of a list gain apiVersion and kind.
+ * Objects are never parsed here. They lose their managedFields and what is too
+ * deep for others to parse (shallow.h), and a list's items gain apiVersion and kind.
  *
  * An object that cannot be passed on, being too large, still exists: it keeps
  * its last text, or has the text "null". An object without a UID is left out.
@@ -11,7 +11,7 @@
 
 #include "base/json.h"
 #include "base/map.h"
-#include "watcher/span.h"
+#include "base/span.h"
 
 struct stored {
 	char *text;

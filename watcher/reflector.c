@@ -33,7 +33,10 @@ static void complain(struct reflector *r, const struct rest_reply *reply)
 	/* What is wrong with the server as a whole is said once, however many watches meet it. */
 	static int64_t next_for_all_ms;
 	log_debug("%s: %s", r->query, reply->error);
-	if (reply->code && r->backoff.failures > QUIET_FAILURES &&
+	bool is_new_denial = reply->lacks && !text_equal(reply->error, r->error);
+	if (is_new_denial)
+		r->next_complaint_ms = 0;
+	if (reply->code && (is_new_denial || r->backoff.failures > QUIET_FAILURES) &&
 	    log_is_due(rest_is_refusal(reply) ? &r->next_complaint_ms : &next_for_all_ms))
 		log_warn("cannot watch %s, and will keep trying: %s", r->query, reply->error);
 }
@@ -44,9 +47,9 @@ static void fail(struct reflector *r, const struct rest_reply *reply)
 	reflector_counts.failures++;
 	objects_list_abandon(r->objects);
 	r->forbidden = reply->code == 403;
-	str_set(&r->error, reply->error);
 	loop_timer_in(&r->retry, rest_retry_ms(&r->backoff, reply), attempt, r);
 	complain(r, reply);
+	str_set(&r->error, reply->error);
 	r->on_state(r->arg, reply->error);
 }
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "watcher/span.h"
+#include "base/span.h"
 
 /* Return false to stop; the splitter is then not touched again, and may have been reset. */
 typedef bool splitter_fn(void *arg, struct span piece, bool truncated);

@@ -10,12 +10,15 @@
  * subscribes again and reports what changed or vanished meanwhile.
  *
  * Objects are kept as text, which is several times smaller than a tree. They
- * have apiVersion and kind, and no managedFields. One that is too deep or too
- * large is there all the same, but does not parse.
+ * have apiVersion and kind, and no managedFields. One that is larger than 16 MiB
+ * is there all the same, but does not parse.
  */
 #pragma once
 
 #include <podvisor/json.h>
+
+/* An object that nests more than 500 levels deep has nulls from there on, and says so under this key. */
+#define FEED_UNREADABLE "podvisor/unreadable"
 
 struct feed;
 

@@ -11,6 +11,7 @@
 #include "operator/link.h"
 #include "operator/object.h"
 #include "operator/run.h"
+#include "podvisor/feed.h"
 #include "proto/charter.h"
 #include "proto/control.h"
 #include "proto/role.h"
@@ -272,7 +273,7 @@ static void digest_manifest(void)
 	op.manifest_is_new = false;
 	if (object_save(&e) < 0 && log_is_due(&next_complaint))
 		op_event(true, NULL, "FailedSave", "%s", e.text);
-	str_set(&op.fault, json_str(op_manifest(), "unreadable"));
+	str_set(&op.fault, json_str(op_manifest(), FEED_UNREADABLE));
 	e = (struct err){ "the manifest cannot be read" };
 	if (!op.fault && m->stage != MACHINE_FINISHED && m->def->on_manifest &&
 	    m->def->on_manifest(m->data, &e) < 0)
@@ -331,6 +332,7 @@ static void report(const struct machine *m)
 	json *detail = json_new_object();
 	if (op.created && m->def->describe && (m->data || !m->def->create))
 		m->def->describe(m->data, detail);
+	json_share(detail, "warning", writes_status_warning());
 	account_report(detail);
 }
 
@@ -359,7 +361,8 @@ static void advance(void *unused)
 
 static void on_write_landed(void *unused)
 {
-	if (op.machine.stage >= MACHINE_COMPLETED || (op.machine.sleeps && link_controller()))
+	if (op.machine.stage >= MACHINE_COMPLETED || (op.machine.sleeps && link_controller()) ||
+	    writes_status_warning())
 		op_wake(unused);
 }
 

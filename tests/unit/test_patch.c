@@ -143,6 +143,55 @@ TEST(the_way_go_prints_is_no_difference)
 	assert_false(is_held("{'message':''}", "{'message':'old'}"));
 }
 
+static void expect_loss(enum patch_manner manner, const char *stated_text, const char *held_text,
+			const char *expected)
+{
+	auto_json json *stated = parse(stated_text);
+	auto_json json *held = parse(held_text);
+	auto_free char *lost = patch_first_loss(manner, stated, held);
+	assert_string_equal(lost ? lost : "", expected);
+}
+
+TEST(only_what_the_server_lacks_is_a_loss)
+{
+	expect_loss(MANNER_CUSTOM, "{'l':[{'a':1},{'a':1,'b':0}]}", "{'l':[{'a':1},{'a':1}]}",
+		    "status.l[1].b");
+	expect_loss(MANNER_CUSTOM, "{'l':[{'a':1}],'gone':null}", "{'l':[{'a':2,'default':1}]}", "");
+	expect_loss(MANNER_CUSTOM, "{'conditions':[{'type':'A','x':1}]}",
+		    "{'conditions':[{'type':'B'},{'type':'A','x':1}]}", "");
+	expect_loss(MANNER_CUSTOM, "{'conditions':[{'type':'A'}]}", "{}", "status.conditions");
+	expect_loss(MANNER_BUILT_IN, "{'n':0,'b':false,'s':'','l':[],'o':{'n':0}}", "{}", "");
+	expect_loss(MANNER_BUILT_IN, "{'o':{'n':1}}", "{}", "status.o.n");
+}
+
+static json *held_after(json *before, json *stated)
+{
+	auto_json json *patch =
+		patch_build_on(MANNER_CUSTOM, "uid", stated, "7", json_key(before, "conditions"));
+	assert_string_equal(json_str(patch, "metadata.resourceVersion"), "7");
+	json *after = json_copy(before);
+	if (json_at(patch, "status.conditions")) /* a merge patch replaces every list */
+		json_object_object_del(after, "conditions");
+	if (json_at(patch, "status.podIPs"))
+		json_object_object_del(after, "podIPs");
+	merge(after, json_key(patch, "status"));
+	return after;
+}
+
+TEST(a_merge_patch_keeps_foreign_conditions_and_loses_nothing)
+{
+	property_rounds(2000) {
+		auto_json json *stated = random_status(true);
+		auto_json json *before = random_status(false);
+		auto_json json *after = held_after(before, stated);
+		auto_free char *lost = patch_first_loss(MANNER_CUSTOM, stated, after);
+		assert_true(
+			json_object_equal(condition_of(before, "Foreign"), condition_of(after, "Foreign")));
+		assert_true(patch_is_held(MANNER_CUSTOM, stated, after));
+		assert_null(lost);
+	}
+}
+
 static json *copy_at(int version, json *status)
 {
 	json *object = json_new_object();
@@ -232,6 +281,8 @@ int main(void)
 		cmocka_unit_test(a_status_is_held_exactly_when_its_patch_changes_nothing),
 		cmocka_unit_test(a_patch_replaces_our_lists_and_reasons_and_keeps_foreign_conditions),
 		cmocka_unit_test(the_way_go_prints_is_no_difference),
+		cmocka_unit_test(only_what_the_server_lacks_is_a_loss),
+		cmocka_unit_test(a_merge_patch_keeps_foreign_conditions_and_loses_nothing),
 		cmocka_unit_test(late_echoes_and_a_normalising_server_call_for_no_write),
 		cmocka_unit_test(no_copy_is_trusted_after_a_patch_without_an_answer),
 		cmocka_unit_test(a_version_that_went_back_only_delays_a_repair),

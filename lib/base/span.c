@@ -1,4 +1,4 @@
-#include "watcher/span.h"
+#include "base/span.h"
 
 #include <string.h>
 
