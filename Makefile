@@ -3,7 +3,7 @@
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
 # make test       unit, property and end-to-end tests
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
-# make bench      measure podvisor and kubelet side by side; ONLY="exec-stdin log-read" ROUNDS=5
+# make bench      measure podvisor beside kubelet, and a manager; ONLY="exec-stdin operators" ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
 # make unit       the unit and property tests, in build/sanitize/tests
 # make lint, format, compile_commands.json, clean

@@ -53,10 +53,7 @@ class Report:
 
     def as_text(self) -> str:
         """The table is Markdown."""
-        rows = [["Figure", "Unit", OURS, THEIRS, "Ratio"], *map(self._row, self.rounds)]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        rows.insert(1, ["-" * width for width in widths])
-        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        lines = table([["Figure", "Unit", OURS, THEIRS, "Ratio"], *map(self._row, self.rounds)])
         lines += ["", "Medians, with the lowest and the highest round. A ratio above 1 favours"]
         lines += ["podvisor; ~ marks one where the agents' rounds overlap.", ""]
         return "\n".join(lines + [f"{key:<16}{value}" for key, value in self.conditions.items()])
@@ -64,16 +61,23 @@ class Report:
     def _row(self, figure: Figure) -> list[str]:
         cells = [_spread(self.rounds[figure].get(agent, [])) for agent in (OURS, THEIRS)]
         ratio, mark = self.ratio(figure), " ~" if self.overlaps(figure) else ""
-        return [figure.name, figure.unit, *cells, f"{_number(ratio)}{mark}" if ratio else ""]
+        return [figure.name, figure.unit, *cells, f"{number(ratio)}{mark}" if ratio else ""]
+
+
+def table(rows: list[list[str]]) -> list[str]:
+    """The lines of a Markdown table, whose head is the first row."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
 
 
 def _spread(values: list[float]) -> str:
     if not values:
         return ""
-    return f"{_number(statistics.median(values))} ({_number(min(values))}-{_number(max(values))})"
+    return f"{number(statistics.median(values))} ({number(min(values))}-{number(max(values))})"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     """Three significant digits or all the whole ones, and never an exponent."""
     decimals = 2 - math.floor(math.log10(value)) if value > 0 else 0
     return f"{value:.{max(decimals, 0)}f}"

@@ -1,5 +1,6 @@
 """One run of the benchmark, inside the sandbox."""
 
+import argparse
 import itertools
 import json
 import os
@@ -16,8 +17,9 @@ from demo.errors import ClusterError
 from demo.wait import WaitTimeout
 from harness.pods import Pods
 
-from . import options
+from . import operators, options
 from .contenders import CONTENDERS
+from .growth import Growth
 from .measurements import MEASUREMENTS
 from .meter import Round
 from .report import Report
@@ -27,22 +29,37 @@ WARM_UP_ROUNDS = 1
 SHARED = paths.STATE / "shared"
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: list[str]) -> int:
     chosen = options.parse(arguments)
-    runtime = shutil.which(chosen.runtime) or chosen.runtime
-    report = Report(_conditions(runtime, chosen.rounds))
+    load = os.getloadavg()[0]
     print("Starting the control plane", flush=True)
     cluster.start_services()
+    if chosen.compared:
+        _compare(chosen, load)
+    if not chosen.operators:
+        return 0
+    growth = operators.measure(chosen.objects // 10, chosen.objects, chosen.max_workers)
+    _publish(options.OPERATOR_RESULTS, growth)
+    return 1 if growth.faults() else 0
+
+
+def _compare(chosen: argparse.Namespace, load: float) -> None:
+    runtime = shutil.which(chosen.runtime) or chosen.runtime
+    report = Report(_conditions(runtime, chosen.rounds, load))
     pods = Pods(Api(), SHARED)
     for agent in [chosen.agent] if chosen.agent else CONTENDERS:
         with CONTENDERS[agent](runtime):
-            for name in dict.fromkeys(chosen.names or MEASUREMENTS):
+            for name in chosen.compared:
                 print(f"Measuring {agent}: {name}", flush=True)
                 for figures in _measure(name, pods, chosen.rounds):
                     for figure, value in figures.items():
                         report.add(agent, figure, value)
-    (paths.LOGS / options.RESULTS).write_text(json.dumps(report.as_json(), indent=2) + "\n")
-    print(f"\n{report.as_text()}\n")
+    _publish(options.RESULTS, report)
+
+
+def _publish(file: str, report: Report | Growth) -> None:
+    (paths.LOGS / file).write_text(json.dumps(report.as_json(), indent=2) + "\n")
+    print(f"\n{report.as_text()}\n", flush=True)
 
 
 def _measure(name: str, pods: Pods, rounds: int) -> Iterator[Round]:
@@ -54,7 +71,7 @@ def _measure(name: str, pods: Pods, rounds: int) -> Iterator[Round]:
     shutil.rmtree(SHARED)
 
 
-def _conditions(runtime: str, rounds: int) -> dict[str, str]:
+def _conditions(runtime: str, rounds: int, load: float) -> dict[str, str]:
     programs = ("podvisor", "kubelet", "containerd", runtime, "kube-apiserver")
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
@@ -62,7 +79,7 @@ def _conditions(runtime: str, rounds: int) -> dict[str, str]:
         **{Path(program).name: _version(program) for program in programs},
         "processors": f"{cores} x {model[1] if model else platform.machine()}",
         "kernel": f"{platform.release()}, cgroups {os.environ['PODVISOR_CGROUPS']}",
-        "load": f"{os.getloadavg()[0]:.2f} at the start",
+        "load": f"{load:.2f} at the start",
         "rounds": str(rounds),
     }
 
@@ -75,7 +92,7 @@ def _version(program: str) -> str:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1:])
+        sys.exit(main(sys.argv[1:]))
     except (ClusterError, WaitTimeout) as error:
         sys.exit(f"FAILED: {error}")
     except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bench import growth
 from bench.measurements import compare
 from bench.report import Figure, Report
 from demo.errors import ClusterError
@@ -59,3 +60,39 @@ def test_a_broken_transfer_fails_instead_of_scoring(received):
     compare(b"abc", b"abc")
     with pytest.raises(ClusterError):
         compare(received, b"abc")
+
+
+def growth_with(changes):
+    """From 500 objects to 5,000, at the edge of all that is allowed but for the changes."""
+    times = (growth.TO_STATUS, growth.TO_DELETE, growth.CPU)
+    few = {**dict.fromkeys(times, 2), growth.PEAK_MEMORY: 20, growth.REST_MEMORY: 10}
+    many = {**dict.fromkeys(times, 24), growth.PEAK_MEMORY: 200, growth.REST_MEMORY: 63.9}
+    few[growth.PEAK_WORKERS] = many[growth.PEAK_WORKERS] = 32
+    return growth.Growth(32, growth.Run(500, few), growth.Run(5000, {**many, **changes}))
+
+
+def test_growth_is_reported_as_ratios():
+    report = growth_with({})
+
+    assert report.faults() == []
+    rows = [[cell.strip() for cell in line.split("|")] for line in report.as_text().splitlines()]
+    assert ["", "memory at rest", "MiB", "10.0", "63.9", "6.39", ""] in rows
+    first = report.as_json()["figures"][0]
+    assert (first["values"], first["ratio"]) == ([2, 24], 12)
+
+
+@pytest.mark.parametrize(
+    "figure, value, fault",
+    [
+        (growth.TO_STATUS, 25, "time to the final status: 12.5 times for 10 times the objects"),
+        (growth.TO_DELETE, 200, "time to delete: 100 times for 10 times the objects"),
+        (growth.PEAK_MEMORY, 202, "memory, peak: 10.1 times for 10 times the objects"),
+        (growth.PEAK_WORKERS, 33, "5000 objects: 33 workers, not 32"),
+        (growth.REST_MEMORY, 64, "5000 objects: 64.0 MiB at rest"),
+    ],
+)
+def test_growth_past_a_promise_fails(figure, value, fault):
+    report = growth_with({figure: value})
+
+    assert report.as_json()["faults"] == [fault]
+    assert report.as_text().endswith(f"\nFAILED: {fault}")

@@ -18,25 +18,25 @@ int map_get, loop_run, buf_free, nng_dial;
 
 static int step(void *data, struct err *e)
 {
-	auto_free char *text = xstrdup("taken");
-	free_and_clear(&(char *){ TAKE(text) });
-	json_each(op_manifest(), item)
-		json_each_key(item, entry)
-			log_info("%s", entry.key);
-	return data ? OP_COMPLETE : err_msg(e, -EINVAL, "no data");
+    auto_free char *text = xstrdup("taken");
+    free_and_clear(&(char *){ TAKE(text) });
+    json_each(op_manifest(), item)
+        json_each_key(item, entry)
+            log_info("%s", entry.key);
+    return data ? OP_COMPLETE : err_msg(e, -EINVAL, "no data");
 }
 
 int main(int argc, char **argv)
 {
-	static const struct op_state states[] = {
-		{ .name = "Doing", .step = step },
-		{ .name = "Undoing", .step = step },
-	};
-	static const struct op_def def = {
-		.name = "outsider", .api_version = "example.com/v1", .kind = "Thing", .plural = "things",
-		.states = states, .state_count = COUNT(states), .deleted = 1,
-	};
-	return argc ? op_main(argv, &def) : 2;
+    static const struct op_state states[] = {
+        { .name = "Doing", .step = step },
+        { .name = "Undoing", .step = step },
+    };
+    static const struct op_def def = {
+        .name = "outsider", .api_version = "example.com/v1", .kind = "Thing", .plural = "things",
+        .states = states, .state_count = COUNT(states), .deleted = 1,
+    };
+    return argc ? op_main(argv, &def) : 2;
 }
 """
 
