@@ -179,6 +179,12 @@ $(OUT)/bin/%: $$(call objects,$$(call sources,$$($$*_DIRS)) $$($$*_BORROWS)) $(O
 	@echo "Linking $@"
 	$(link) $($*_LIBS)
 
+# What a provider's shared object may call, as provider.h lists it. That includes our copy of json-c.
+PROVIDER_CALLS = job_set_limit op_uid op_run_dir op_state_dir \
+	$(shell scripts/declared $(patsubst %,include/podvisor/%.h,provider clock err json log mem))
+$(OUT)/bin/podvisor-podworker: private PROJECT_LDFLAGS += -Wl,--export-dynamic-symbol='json_object_*' \
+	$(foreach name,$(PROVIDER_CALLS),-Wl,--require-defined=$(name),--export-dynamic-symbol=$(name))
+
 # These get what a user's operator gets, and no more.
 $(call objects,$(OPERATOR_SOURCES)): PRIVATE_CFLAGS =
 $(OUT)/operators/%: $(OUT)/obj/examples/operators/%.o $(LIBRARY)

@@ -11,6 +11,7 @@
 #include "nodeworker/image/images.h"
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
+#include "nodeworker/setups.h"
 #include "proto/role.h"
 #include "proto/writes.h"
 
@@ -26,6 +27,13 @@ static void on_info(void *unused)
 	(void)unused;
 	map_each(&workers, struct peer, peer)
 		ipc_send(peer, MSG_NODE_INFO, "", report_info());
+}
+
+static void on_setup(bool succeeded)
+{
+	report_refresh(NULL);
+	if (succeeded)
+		register_relabel();
 }
 
 static void on_up(struct peer *peer)
@@ -66,6 +74,7 @@ int main(int argc, char **argv)
 	if (images_start(report_refresh, NULL, &e) < 0 || ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	writes_node_event(false, "Starting", "Starting podvisor " PODVISOR_VERSION);
+	setups_start(on_setup);
 	report_start(on_info);
 	register_start();
 	admission_start();

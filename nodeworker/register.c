@@ -6,6 +6,7 @@
 #include "kube/api_path.h"
 #include "kube/platform.h"
 #include "nodeworker/report.h"
+#include "nodeworker/setups.h"
 #include "podvisor/clock.h"
 #include "proto/feed.h"
 #include "proto/settings.h"
@@ -24,6 +25,7 @@ static struct {
 json *register_labels(void)
 {
 	json *labels = json_new_object();
+	setups_put("labels", labels);
 	json_put_str(labels, "kubernetes.io/hostname", settings.node_name);
 	json_put_str(labels, "kubernetes.io/os", "linux");
 	json_put_str(labels, "kubernetes.io/arch", PLATFORM_ARCH);
@@ -122,6 +124,13 @@ static void on_gone(void *arg, const char *uid)
 {
 	(void)uid;
 	on_feed(arg);
+}
+
+void register_relabel(void)
+{
+	self.labelled = false;
+	if (self.feed)
+		on_feed(NULL);
 }
 
 void register_start(void)

@@ -13,3 +13,6 @@ void register_start(void);
 
 /* The labels that the node gives itself, as a new object. */
 json *register_labels(void);
+
+/* register_labels() has changed. */
+void register_relabel(void);

@@ -4,13 +4,14 @@
 
 #include "base/backoff.h"
 #include "base/log.h"
-#include "base/mount.h"
 #include "base/text.h"
 #include "base/trail.h"
 #include "kube/cni_config.h"
 #include "nodeworker/facts.h"
 #include "nodeworker/image/images.h"
+#include "nodeworker/setups.h"
 #include "podvisor/clock.h"
+#include "proto/providers.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 
@@ -144,12 +145,16 @@ static void measure(void)
 	json *ips = json_put(info, "ips", facts_addresses());
 	if (!json_count(ips))
 		err_msg(&report.unready, -ENOENT, "this machine has no address; give --node-ip");
-	set_condition(READY, network && json_count(ips));
+	else if (setups_fault())
+		err_msg(&report.unready, -ENOEXEC, "%s", setups_fault());
+	set_condition(READY, (network || !providers_need_oci()) && json_count(ips) && !setups_fault());
 
 	json_replace(&report.capacity, facts_capacity());
+	setups_put("capacity", report.capacity);
 	json_put(info, "allocatable", facts_allocatable(report.capacity));
 	json_share(info, "podCIDRs", report.pod_cidrs);
 	json_put_bool(info, "networkReady", network);
+	setups_put_outcomes(info);
 	if (!json_object_equal(info, report.info)) {
 		json_replace(&report.info, TAKE(info));
 		report.on_info(NULL);
@@ -163,17 +168,6 @@ static void push_address(json *addresses, const char *type, const char *address)
 	json_put_str(entry, "address", address);
 }
 
-/* The default runtime handler has no name. */
-static void put_features(json *status)
-{
-	json *handler = json_push(json_put_array(status, "runtimeHandlers"), json_new_object());
-	json_put_str(handler, "name", "");
-	json *features = json_put_object(handler, "features");
-	json_put_bool(features, "recursiveReadOnlyMounts", mount_has_recursive_read_only());
-	json_put_bool(features, "userNamespaces", false);
-	json_put_bool(json_put_object(status, "features"), "supplementalGroupsPolicy", true);
-}
-
 json *report_status(void)
 {
 	json *status = json_new_object();
@@ -184,7 +178,8 @@ json *report_status(void)
 	json_share(status, "nodeInfo", report.node_info);
 	json_put_int(json_put_object(json_put_object(status, "daemonEndpoints"), "kubeletEndpoint"), "Port",
 		     settings.port);
-	put_features(status);
+	setups_put_handlers(status);
+	json_put_bool(json_put_object(status, "features"), "supplementalGroupsPolicy", true);
 	auto_json json *images = images_list();
 	json_put(status, "images", json_count(images) ? TAKE(images) : NULL);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "podvisor/feed.h"
 #include "podvisor/operator.h"
+#include "podworker/node.h"
 #include "podworker/provider/builtin.h"
 #include "podworker/provider/load.h"
 #include "proto/providers.h"
@@ -112,8 +113,7 @@ pid_t choice_exec(const struct provider_exec *exec, struct err *e)
 		       : err_msg(e, -ENOEXEC, "the pod's provider is not at hand: %s", self.trouble.text);
 }
 
-/* Before there were RuntimeClasses to look up, the name "oci" was the provider's, and no other could start.
- */
+/* In a record without the mark, the class "oci" is the provider of that name, whatever its handler. */
 void choice_begin(json *record)
 {
 	const char *class = json_str_or(op_manifest(), "spec.runtimeClassName", NULL);
@@ -181,6 +181,17 @@ static int save_choice(const char *entry, const struct provider *provider, struc
 		     : json_save(AT_FDCWD, path, choice, op_should_sync() ? FILE_DURABLE : FILE_ATOMIC, e);
 }
 
+/* False with no text while the nodeworker has not told. */
+static bool is_set_up(const char *name, struct err *e)
+{
+	if (text_equal(name, PROVIDERS_DEFAULT))
+		return true;
+	json *outcome = json_key(json_key(node_info(), "providers"), name);
+	err_msg(e, -EAGAIN, "%s", json_str_or(outcome, "error", ""));
+	return outcome && !*e->text;
+}
+
+/* What has not been set up is not loaded: it may be what crashes, and the pod must stay deletable. */
 static void choose(void)
 {
 	struct err *e = &self.trouble;
@@ -191,6 +202,8 @@ static void choose(void)
 	const char *entry = providers_entry(providers_of_handler(handler));
 	if (!entry) {
 		refuse_handler(handler, e);
+	} else if (!is_set_up(providers_of_handler(handler), e)) {
+		return;
 	} else if (load_provider(entry, &provider, e) < 0 || save_choice(entry, &provider, e) < 0) {
 		op_wake_at(clock_ms() + RETRY_MS);
 	} else {
@@ -222,6 +235,11 @@ const char *choice_obstacle(void)
 	if (self.is_loaded)
 		refuse_handler(self.name, &self.trouble);
 	return self.trouble.text;
+}
+
+const char *choice_sandbox_obstacle(void)
+{
+	return choice_obstacle() || !is_set_up(self.name, &self.trouble) ? self.trouble.text : NULL;
 }
 
 bool choice_has_host_network(void)

@@ -32,6 +32,8 @@ bool choice_is_loaded(void);
 
 /* Why nothing new may start, borrowed: "" while that may pass unnoticed, and NULL if there is no reason. */
 const char *choice_obstacle(void);
+/* The same for a sandbox, which also waits for the provider to set the node up. */
+const char *choice_sandbox_obstacle(void);
 
 /* A pod as providers and jobs get it, with spec.hostNetwork where that is implied. Lasts until the next. */
 json *choice_as_seen(json *pod);

@@ -9,6 +9,7 @@
 #include "podworker/netfiles.h"
 #include "podworker/paths.h"
 #include "podworker/probe/errand.h"
+#include "podworker/provider/node_up.h"
 #include "podworker/volume/binds.h"
 #include "podworker/volume/mounts.h"
 #include "proto/keeper.h"
@@ -172,5 +173,5 @@ const struct job_def job_purge = { .name = "purge", .run = run_purge };
 
 const struct job_def *const pod_jobs[] = {
 	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove, &job_volumes,
-	&job_release,    &job_purge,        &job_errand,  &job_exec,   NULL,
+	&job_release,    &job_purge,        &job_errand,  &job_exec, &job_node_up, NULL,
 };

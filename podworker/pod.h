@@ -50,8 +50,7 @@ void *pod_create(json *saved);
 void pod_destroy(void *data);
 int pod_on_manifest(void *data, struct err *e);
 
-/* Name what is not honoured, and set the refusals. Does nothing twice, or while the provider is not loaded.
- */
+/* Name what is not honoured, and set the refusals. Does nothing twice, or before the provider is loaded. */
 void pod_check_support(struct pod *pod);
 
 /* What the provider says of a sandbox that was made. */

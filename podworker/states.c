@@ -72,7 +72,7 @@ static bool network_is_ready(struct pod *pod)
 /* As kubelet reports a handler that it does not have. */
 static bool provider_is_usable(struct pod *pod)
 {
-	const char *why = choice_obstacle();
+	const char *why = choice_sandbox_obstacle();
 	if (why && *why) {
 		auto_free char *message = xasprintf("Failed to create pod sandbox: %s", why);
 		pod_warn_once(pod, "FailedCreatePodSandBox", message);

@@ -69,7 +69,7 @@ enum role {
 	X(REPLY,        R(PATCHER),    R_CLIENT,      FACT) \
 	/* Key: the node's name. {nodeUid}: keep its Lease renewed. */ \
 	X(LEASE,        R(NODEWORKER), R(PATCHER),    FACT) \
-	/* Key: empty. {ips, allocatable, networkReady, podCIDRs?}; sent on connection and on change. */ \
+	/* Key: empty. {ips, allocatable, networkReady, podCIDRs?, providers?}; on connection and change. */ \
 	X(NODE_INFO,    R(NODEWORKER), R(WORKER),     FACT) \
 	/* Key: an id of the caller's choice. See image.h for both. */ \
 	X(IMAGE_WANT,   R(WORKER),     R(NODEWORKER), FACT) \

@@ -3,20 +3,16 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kube/names.h"
 #include "proto/settings.h"
 
 #define SUFFIX ".so"
 
+const char *const providers_default_handlers[] = { "", PROVIDERS_DEFAULT, "crun", "runc", NULL };
+
 static bool is_built_in(const char *name)
 {
 	return text_is_one_of(name, (const char *const[]){ PROVIDERS_DEFAULT, "process", NULL });
-}
-
-/* What the API takes for a handler. */
-static bool is_label(const char *name)
-{
-	return text_consists_of(name, "abcdefghijklmnopqrstuvwxyz0123456789-") && strlen(name) <= 63 &&
-	       *name != '-' && !text_ends(name, "-");
 }
 
 char *providers_name(const char *entry)
@@ -27,12 +23,12 @@ char *providers_name(const char *entry)
 		return NULL;
 	const char *file = strrchr(entry, '/') + 1;
 	auto_free char *name = xstrndup(file, strlen(file) - strlen(SUFFIX));
-	return is_label(name) && !is_built_in(providers_of_handler(name)) ? TAKE(name) : NULL;
+	return names_is_dns_label(name) && !is_built_in(providers_of_handler(name)) ? TAKE(name) : NULL;
 }
 
 const char *providers_of_handler(const char *handler)
 {
-	return text_equal(handler, "runc") || text_equal(handler, "crun") ? PROVIDERS_DEFAULT : handler;
+	return text_is_one_of(handler, providers_default_handlers) ? PROVIDERS_DEFAULT : handler;
 }
 
 const char *providers_entry(const char *name)

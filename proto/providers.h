@@ -4,8 +4,9 @@
  * An entry of settings.providers is the name of a built-in provider, or the absolute path of
  * a shared object, NAME.so. So names are known without loading anything.
  *
- * The nodeworker has the podworker's job PROVIDERS_JOB set up each: {entry} -> {labels, capacity}.
- * "providers" in NODE_INFO has, by name, {} for one that is set up and {error} for one that has failed.
+ * The nodeworker has the podworker's job PROVIDERS_JOB set up each but the default:
+ * {entry} -> {labels, capacity, base?}. "providers" in NODE_INFO then has, by name, {} for one
+ * that is set up and {error} for one that has failed.
  */
 #pragma once
 
@@ -13,6 +14,9 @@
 
 #define PROVIDERS_DEFAULT "oci"
 #define PROVIDERS_JOB "node-up"
+
+/* The handlers that mean the default provider, and then NULL. */
+extern const char *const providers_default_handlers[];
 
 /* To free; NULL unless the entry is well formed. */
 char *providers_name(const char *entry);

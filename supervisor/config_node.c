@@ -77,35 +77,6 @@ static int add_node_ip(const struct value_input *in, json *list, struct err *e)
 	return 0;
 }
 
-static bool is_within(const char *name, const char *domain)
-{
-	return text_ends(name, domain) &&
-	       (strlen(name) == strlen(domain) || name[strlen(name) - strlen(domain) - 1] == '.');
-}
-
-/* The NodeRestriction admission plugin would refuse the whole Node over any other label. */
-static bool node_may_set(const char *key)
-{
-	static const char *const well_known[] = {
-		"kubernetes.io/hostname",
-		"kubernetes.io/os",
-		"kubernetes.io/arch",
-		"beta.kubernetes.io/os",
-		"beta.kubernetes.io/arch",
-		"beta.kubernetes.io/instance-type",
-		"topology.kubernetes.io/zone",
-		"topology.kubernetes.io/region",
-		"failure-domain.beta.kubernetes.io/zone",
-		"failure-domain.beta.kubernetes.io/region",
-	};
-	for (size_t i = 0; i < COUNT(well_known); i++)
-		if (text_equal(key, well_known[i]))
-			return true;
-	auto_free char *prefix = names_prefix_of(key);
-	return is_within(prefix, "kubelet.kubernetes.io") || is_within(prefix, "node.kubernetes.io") ||
-	       !(is_within(prefix, "kubernetes.io") || is_within(prefix, "k8s.io"));
-}
-
 static int add_label(const struct value_input *in, json *labels, struct err *e)
 {
 	const char *equals = strchr(in->text, '=');
@@ -117,7 +88,7 @@ static int add_label(const struct value_input *in, json *labels, struct err *e)
 	int r = names_check_label(key, value, e);
 	if (r < 0)
 		return r;
-	if (!node_may_set(key))
+	if (!names_node_may_set(key))
 		return err_msg(e, -EINVAL,
 			       "a node may not give itself the label %s; set it with \"kubectl label node\", "
 			       "or use the prefix node.kubernetes.io/",

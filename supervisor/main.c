@@ -91,7 +91,7 @@ static int answer_check(int r, struct err *e)
 static void start_node(json *legacy)
 {
 	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
-		 settings.oci_runtime);
+		 *settings.oci_runtime ? settings.oci_runtime : "no OCI runtime");
 	if (settings_standalone())
 		log_info("running standalone, with the pods in %s", settings.static_pod_path);
 	roles_start(pods_controller()->query, json_key(legacy, "roles"), commands_wake);

@@ -9,6 +9,7 @@
 
 #include "base/child.h"
 #include "base/log.h"
+#include "proto/providers.h"
 #include "proto/settings.h"
 
 static char *find_program(const char *name)
@@ -45,7 +46,7 @@ static char *find_runtime(void)
 	if (preferred)
 		return preferred;
 	char *other = find_program(obstacle ? "crun" : "runc");
-	if (other && obstacle)
+	if (other && obstacle && providers_need_oci())
 		log_warn("crun may fail here, since %s: install runc", obstacle);
 	return other;
 }
@@ -56,6 +57,8 @@ int oci_runtime_choose(struct err *e)
 	auto_free char *chosen = *settings.oci_runtime ? find_program(settings.oci_runtime) : find_runtime();
 	if (!chosen && *settings.oci_runtime)
 		return err_msg(e, -ENOENT, "--oci-runtime: cannot execute \"%s\"", settings.oci_runtime);
+	if (!chosen && !providers_need_oci())
+		return 0;
 	if (!chosen)
 		return err_msg(e, -ENOENT,
 			       "no OCI runtime found: install crun or runc, or give --oci-runtime");

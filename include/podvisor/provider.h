@@ -15,14 +15,16 @@
  * and must work with a `pod` that has nothing but its UID. Arguments are borrowed.
  *
  * A provider may call what this header, clock.h, err.h, json.h, log.h and mem.h
- * declare, and job_set_limit(), op_uid(), op_run_dir() and op_state_dir(). It must
- * not use standard output, by which a job answers. docs/providers.md is the guide.
+ * declare, json-c's json_object_*(), job_set_limit() and, for the pod at hand,
+ * op_uid(), op_run_dir() and op_state_dir(). The podworker has them all: link to
+ * neither libpodvisor nor json-c. A provider must not use standard output, by
+ * which a job answers. docs/providers.md is the guide.
  */
 #pragma once
 
 #include <sys/types.h>
 
-#include <podvisor/json.h>
+#include <podvisor/operator.h>
 
 /* Later versions add members at the ends of these structs, and still load providers of earlier ones. */
 #define PROVIDER_VERSION 1
@@ -32,7 +34,7 @@ struct provider_node {
 	const char *name;
 
 	/* For the provider to add to. */
-	json *labels;   /* of the Node; the API server decides which a node may set */
+	json *labels;   /* of the Node; those that --node-labels could give */
 	json *capacity; /* extended resources, such as {"example.com/slots": "4"} */
 };
 
@@ -119,8 +121,7 @@ struct provider {
 
 	/* Job: make what the pod's containers share. sandbox_down() has come before. */
 	int (*sandbox_up)(const struct provider_sandbox *sandbox, struct err *e);
-	/* Job: kill what still runs, and undo all, also of an earlier boot. Unless for_good, an up follows.
-	 */
+	/* Job: kill what runs, and undo all, also of an earlier boot. Unless for_good, an up follows. */
 	int (*sandbox_down)(json *pod, bool for_good, struct err *e);
 	/* Job: get an instance ready, and say how it starts. */
 	int (*prepare)(const struct provider_launch *launch, struct err *e);
@@ -130,8 +131,8 @@ struct provider {
 	/* The rest is optional. */
 
 	/*
-	 * Job: check what the provider needs of the node, and tell of it. Runs when the node starts, and is
-	 * retried until it succeeds. Meanwhile the provider's pods get no sandbox.
+	 * Job: check what the provider needs of the node, and tell of it. Runs whenever the node starts,
+	 * perhaps beside running pods, and until it succeeds. Meanwhile the provider's pods get no sandbox.
 	 */
 	int (*node_up)(const struct provider_node *node, struct err *e);
 	/* Job: start the command, as a child or an orphan, and return its pid. The caller reaps it. */

@@ -50,3 +50,31 @@ int names_check_label(const char *key, const char *value, struct err *e)
 			       key);
 	return 0;
 }
+
+static bool is_within(const char *name, const char *domain)
+{
+	return text_ends(name, domain) &&
+	       (strlen(name) == strlen(domain) || name[strlen(name) - strlen(domain) - 1] == '.');
+}
+
+bool names_node_may_set(const char *key)
+{
+	static const char *const well_known[] = {
+		"kubernetes.io/hostname",
+		"kubernetes.io/os",
+		"kubernetes.io/arch",
+		"beta.kubernetes.io/os",
+		"beta.kubernetes.io/arch",
+		"beta.kubernetes.io/instance-type",
+		"topology.kubernetes.io/zone",
+		"topology.kubernetes.io/region",
+		"failure-domain.beta.kubernetes.io/zone",
+		"failure-domain.beta.kubernetes.io/region",
+	};
+	for (size_t i = 0; i < COUNT(well_known); i++)
+		if (text_equal(key, well_known[i]))
+			return true;
+	auto_free char *prefix = names_prefix_of(key);
+	return is_within(prefix, "kubelet.kubernetes.io") || is_within(prefix, "node.kubernetes.io") ||
+	       !(is_within(prefix, "kubernetes.io") || is_within(prefix, "k8s.io"));
+}

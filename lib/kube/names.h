@@ -18,3 +18,6 @@ char *names_prefix_of(const char *key);
 
 /* Check a label's key, and its value, which may be empty. */
 int names_check_label(const char *key, const char *value, struct err *e);
+
+/* Whether a node may give itself a label. NodeRestriction would refuse the whole Node over any other. */
+bool names_node_may_set(const char *key);
