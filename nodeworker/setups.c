@@ -60,7 +60,8 @@ static void on_ended(void *arg)
 		str_set(&s->error, NULL);
 		log_info("the provider %s is set up", s->name);
 	} else {
-		fail(s, json_str_or(answer, "error", s->job.code ? how : "it has written to standard output"));
+		fail(s,
+		     json_str_or(answer, "error", s->job.code ? how : "it has written to standard output"));
 	}
 	self.on_try(s->output);
 }
@@ -77,7 +78,8 @@ static int spawn(struct setup *s, struct err *e)
 	auto_free char *path = child_sibling(PROGRAM);
 	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir);
 	struct child_plan plan = { .path = path,
-				   .argv = (const char *[]){ PROGRAM, run_dir, "--uid=node", job, s->name, NULL },
+				   .argv = (const char *[]){ PROGRAM, run_dir, "--uid=node", job, s->name,
+							     NULL },
 				   .in = in,
 				   .out = out,
 				   .dies_with_us = true,

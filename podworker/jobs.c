@@ -172,6 +172,6 @@ const struct job_def job_release = { .name = "release", .run = run_release };
 const struct job_def job_purge = { .name = "purge", .run = run_purge };
 
 const struct job_def *const pod_jobs[] = {
-	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove, &job_volumes,
-	&job_release,    &job_purge,        &job_errand,  &job_exec, &job_node_up, NULL,
+	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove,  &job_volumes, &job_release,
+	&job_purge,      &job_errand,       &job_exec,    &job_node_up, NULL,
 };

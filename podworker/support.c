@@ -97,6 +97,9 @@ static void check_field(struct support *s, const struct rules *rules, const char
 			json *value)
 {
 	enum verdict verdict = providers_verdict(s->provider->fields, rules->part, key, value);
+	const struct provider *base = provider_base(s->provider);
+	if (verdict == UNSAID && base)
+		verdict = providers_verdict(base->fields, rules->part, key, value);
 	if (verdict == UNSAID)
 		verdict = own_verdict(rules, key, value);
 	if (verdict != FINE)

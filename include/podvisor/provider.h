@@ -89,8 +89,9 @@ struct provider_exec {
 /*
  * What a provider makes of the fields in one part of a pod: "spec", "container", "securityContext" (a
  * pod's or a container's), "resources", "limits", "volume" or "volumeMount". Each list is of words between
- * spaces, or NULL. A field that none names is honoured if podvisor alone sees to it. Any other is refused
- * if it concerns security or data, as all of a securityContext does, and else ignored.
+ * spaces, or NULL. A field that neither the provider nor its base names is honoured if podvisor alone sees
+ * to it. Any other is refused if it concerns security or data, as all of a securityContext does, and else
+ * ignored.
  */
 struct provider_fields {
 	const char *part;

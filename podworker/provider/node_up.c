@@ -26,8 +26,10 @@ static int check_resource(const char *name, const char *amount, struct err *e)
 {
 	int64_t thousandths;
 	if (!strchr(name, '/') || strstr(name, "kubernetes.io/") || names_check_label(name, "", e) < 0)
-		return err_msg(e, -EINVAL, "\"%.200s\" is no extended resource, such as example.com/slots", name);
-	if (!amount || quantity_parse_milli(amount, &thousandths, e) < 0 || thousandths < 0 || thousandths % 1000)
+		return err_msg(e, -EINVAL, "\"%.200s\" is no extended resource, such as example.com/slots",
+			       name);
+	if (!amount || quantity_parse_milli(amount, &thousandths, e) < 0 || thousandths < 0 ||
+	    thousandths % 1000)
 		return err_msg(e, -EINVAL, "its capacity of %s is not a whole number in a string", name);
 	return 0;
 }
@@ -55,10 +57,13 @@ static int run_node_up(json *input, json *output, struct err *e)
 	if (r < 0)
 		return r;
 	if (text_equal(provider.base, PROVIDERS_DEFAULT) && !*settings.oci_runtime)
-		return err_msg(e, -ENOENT, "its base needs an OCI runtime: install crun or runc, and restart");
+		return err_msg(e, -ENOENT,
+			       "its base needs an OCI runtime: install crun or runc, and restart");
 	json_put_str(output, "base", provider.base);
 	r = provider.node_up ? provider.node_up(&node, e) : 0;
 	return r < 0 ? r : node_up_check(&node, e);
 }
 
-const struct job_def job_node_up = { .name = PROVIDERS_JOB, .run = run_node_up, .limit_s = 60, .unlocked = true };
+const struct job_def job_node_up = {
+	.name = PROVIDERS_JOB, .run = run_node_up, .limit_s = 60, .unlocked = true
+};
