@@ -88,12 +88,12 @@ PROJECT_CFLAGS += -DPODVISOR_CRASH_POINTS -O1 -fsanitize=address,undefined -fno-
 PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
 else
 PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2
-# A keeper runs per pod, so it does without the dynamic loader. Not -static-pie: an rpath in LDFLAGS breaks that.
-$(OUT)/bin/podvisor-keeper: PROJECT_LDFLAGS += -static
+# These run per pod, so they do without the dynamic loader. Not -static-pie: an rpath in LDFLAGS breaks that.
+$(OUT)/bin/podvisor-keeper $(OUT)/bin/podvisor-warden: PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway webhook puller podworker prober keeper pause)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway webhook puller podworker prober keeper pause warden)
 podvisor_DIRS = supervisor supervisor/manager supervisor/store
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -113,12 +113,15 @@ podvisor-puller_DIRS = nodeworker/puller nodeworker/image
 podvisor-puller_LIBS = $(IPC_LIBS) -lcurl -larchive -lcrypto
 podvisor-podworker_DIRS = podworker podworker/probe podworker/volume podworker/provider \
 	podworker/provider/oci podworker/provider/process
-podvisor-podworker_LIBS = $(IPC_LIBS)
+podvisor-podworker_LIBS = $(IPC_LIBS) -l:libyaml.a
 podvisor-prober_DIRS = podworker/prober
 podvisor-prober_BORROWS = podworker/probe/outcome.c
 podvisor-prober_LIBS = $(IPC_LIBS) -lcurl
 podvisor-keeper_DIRS = podworker/keeper
 podvisor-pause_DIRS = podworker/pause
+podvisor-warden_DIRS = podworker/provider/process/warden
+podvisor-warden_BORROWS = $(addprefix podworker/,provider/process/brand.c provider/process/terminal.c probe/kin.c probe/orphans.c)
+podvisor-warden_LIBS = -l:libjson-c.a
 
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
 NNG_ARCHIVE = $(filter %.a,$(NNG_LIBS))

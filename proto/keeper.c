@@ -211,6 +211,20 @@ bool keeper_pid_is_blocked(int64_t pid)
 	return text_starts(stat_field(pid, 3, &stat), "D");
 }
 
+static bool mentions(int64_t pid, const char *file, const char *id, size_t len)
+{
+	auto_free char *path = xasprintf("/proc/%lld/%s", (long long)pid, file);
+	auto_buf struct buf text = { 0 };
+	struct err e;
+	return file_read(AT_FDCWD, path, 65536, &text, &e) == 0 && memmem(text.data, text.len, id, len);
+}
+
+bool keeper_pid_is_instance(int64_t pid, const char *id)
+{
+	size_t len = strlen(id);
+	return len && (mentions(pid, "cgroup", id, len) || mentions(pid, "cmdline", id, len + 1));
+}
+
 int keeper_open_process(const struct keeper_state *state)
 {
 	auto_close int pidfd = pidfd_open((pid_t)state->pid, 0);

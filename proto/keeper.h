@@ -10,8 +10,8 @@
  *	         KEEPER_CONSOLE_SOCKET stands for the path of a socket, to which the
  *	         command must send the terminal's master.
  *	         The command must leave the container
- *	         running as an orphan in a cgroup named <id>, write its pid to "pid",
- *	         and exit with 0.
+ *	         running as an orphan, in a cgroup named <id> or with an argument that ends in <id>,
+ *	         write its pid to "pid", and exit with 0.
  *	claimed  the order, renamed by the keeper's child just before it executes the
  *	         command. It is locked from before the fork until the command ends.
  *	         To withdraw an order is to unlink it first. So an instance starts
@@ -128,6 +128,9 @@ int keeper_pid_parent(int64_t pid);
 
 /* Whether it is in uninterruptible sleep, as when it waits for a disk. */
 bool keeper_pid_is_blocked(int64_t pid);
+
+/* Whether its cgroup has that instance's id, or one of its arguments ends in it. */
+bool keeper_pid_is_instance(int64_t pid, const char *id);
 
 /* A pidfd for exactly that process, or -errno. */
 int keeper_open_process(const struct keeper_state *state);

@@ -237,12 +237,22 @@ static int move_to_top(struct removal *removal, int dirfd, const char *name)
 	return 0;
 }
 
+/* Anyone but root must first give a directory's owner back the right to empty or move it. */
+static int unlock(int parent, const char *name)
+{
+	struct stat st;
+	if (!geteuid() || fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || !(~st.st_mode & S_IRWXU))
+		return 0;
+	return fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+}
+
 static int remove_entry(struct removal *removal, int parent, const char *name, int depth)
 {
 	if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
 		return 0;
 	if (errno != EISDIR)
 		return -errno;
+	unlock(parent, name); /* if that fails, so does what follows */
 	if (depth > REMOVE_DEPTH)
 		return move_to_top(removal, parent, name);
 

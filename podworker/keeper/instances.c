@@ -206,7 +206,8 @@ static void on_sigchld(void *unused)
 static void on_launch_overdue(void *arg)
 {
 	const struct instance *in = arg;
-	kill(in->launcher, SIGKILL);
+	if (in->launcher > 0)
+		kill(in->launcher, SIGKILL);
 }
 
 /* The child claims, so that a keeper's death leaves either an order or a command that runs. */
@@ -261,14 +262,6 @@ static void on_foreign_exit(void *arg)
 	end(arg, KEEPER_LOST, 0);
 }
 
-static bool is_in_its_cgroup(const struct instance *in)
-{
-	auto_free char *path = xasprintf("/proc/%lld/cgroup", (long long)in->state.pid);
-	auto_buf struct buf groups = { 0 };
-	struct err e;
-	return file_read(AT_FDCWD, path, 65536, &groups, &e) == 0 && strstr(groups.data, in->id);
-}
-
 /* It may have been started by ourselves, before an upgrade. If it has ended, SIGCHLD is still to come. */
 static void take_over(struct instance *in)
 {
@@ -291,7 +284,7 @@ static void follow_launch(struct instance *in)
 {
 	if (!read_pid(in))
 		end(in, KEEPER_START_FAILED, CODE_UNKNOWN);
-	else if (!is_in_its_cgroup(in))
+	else if (!keeper_pid_is_instance(in->state.pid, in->id))
 		end(in, KEEPER_LOST, 0);
 	else
 		take_over(in);

@@ -23,6 +23,12 @@ static pid_t pid_of(json *process)
 	return (pid_t)json_int(process, "pid", 0);
 }
 
+/* To kill(), zero and less mean whole groups of processes. */
+static bool may_signal(pid_t pid)
+{
+	return pid > 1 && pid != getpid();
+}
+
 /* Stopped, a process neither forks nor orphans its children while they are looked for. */
 static void catch_one(json *caught, pid_t pid)
 {
@@ -37,7 +43,7 @@ static bool catch_more(json *caught, pid_t session)
 	auto_dir DIR *dir = opendir("/proc");
 	int64_t pid;
 	for (const char *name; dir && (name = file_next_name(dir));) {
-		if (text_to_int(name, &pid) < 0 || pid == getpid() || json_key(caught, name))
+		if (text_to_int(name, &pid) < 0 || !may_signal((pid_t)pid) || json_key(caught, name))
 			continue;
 		if ((session > 0 && getsid((pid_t)pid) == session) ||
 		    find(caught, keeper_pid_parent((pid_t)pid)))
@@ -48,7 +54,7 @@ static bool catch_more(json *caught, pid_t session)
 
 static void kill_from_below(json *caught, json *process, int64_t due_ms)
 {
-	if (json_flag(process, "killed", false))
+	if (!may_signal(pid_of(process)) || json_flag(process, "killed", false))
 		return;
 	json_put_bool(process, "killed", true);
 	json *children = clock_ms() < due_ms ? json_key(process, "children") : NULL;
@@ -61,6 +67,8 @@ static void kill_from_below(json *caught, json *process, int64_t due_ms)
 
 void kin_kill(pid_t pid)
 {
+	if (!may_signal(pid))
+		return;
 	auto_json json *caught = json_new_object();
 	pid_t session = getsid(pid);
 	catch_one(caught, pid);

@@ -8,5 +8,8 @@
 
 #include <sys/types.h>
 
-/* It must not be in the session of anything that is to live, other than the caller. This blocks. */
+/*
+ * It must not be in the session of anything that is to live, other than the caller. This blocks.
+ * For the caller's own pid, and for one of 1 or less, nothing happens.
+ */
 void kin_kill(pid_t pid);

@@ -17,6 +17,8 @@ static bool any_is_left(json *children)
 	bool any = false;
 	json_each(children, child) {
 		pid_t pid = (pid_t)json_int(child, "", 0);
+		if (pid <= 0)
+			continue;
 		waitpid(pid, NULL, WNOHANG | __WALL); /* its parent hears of it only after its tracer */
 		any |= kill(pid, 0) == 0;
 	}

@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "podworker/provider/oci/oci.h"
+#include "podworker/provider/process/process.h"
 
-static const struct provider *const providers[] = { &oci_provider };
+static const struct provider *const providers[] = { &oci_provider, &process_provider };
 
 const struct provider *builtin_provider(const char *name)
 {

@@ -1,5 +1,6 @@
 #include "podworker/volume/binds.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,9 +40,9 @@ bool binds_pin_a_payload(json *pod, json *container)
 	return false;
 }
 
-/* *source is the volume's path, and becomes that of its part. */
+/* *source is the volume's path, and becomes that of its part. *origin is where the part lies in the volume. */
 static int narrow(const struct provider_launch *launch, json *wanted, size_t index, char **source,
-		  struct err *e)
+		  char **origin, struct err *e)
 {
 	const char *name = json_str(wanted, "name"), *expression = json_str_or(wanted, "subPathExpr", NULL);
 	auto_buf struct buf path = { 0 };
@@ -53,6 +54,13 @@ static int narrow(const struct provider_launch *launch, json *wanted, size_t ind
 	auto_close int fd = r < 0 ? r : subpath_open(*source, buf_str(&path), S_IFDIR, e);
 	if (fd < 0)
 		return fd;
+	auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
+	if (!(*origin = realpath(link, NULL)))
+		return err_set(e, -errno, "find it");
+	if (geteuid()) {
+		str_set(source, *origin);
+		return 0;
+	}
 	auto_free char *dir = subpaths_dir();
 	auto_free char *target =
 		xasprintf("%s/%s/%s/%zu", dir, name, json_str(launch->container, "name"), index);
@@ -83,13 +91,16 @@ static int put_propagation(json *mount, const char *mode, struct err *e)
 	return 0;
 }
 
-static int add_mount(json *mounts, const char *source, json *volume, json *wanted, struct err *e)
+static int add_mount(json *mounts, const char *source, const char *origin, json *volume, json *wanted,
+		     struct err *e)
 {
 	json *mount = provider_add_mount(mounts, source, json_str_or(wanted, "mountPath", "/"),
 					 json_flag(wanted, "readOnly", false) || mounts_has_payload(volume));
 	if (!mount)
 		return 0;
 	json_put_bool(mount, "isPodsOwn", !json_key(volume, "hostPath"));
+	json_put_bool(mount, "isHostPath", json_key(volume, "hostPath"));
+	json_put_str(mount, "origin", origin);
 	json_put_bool(mount, "recursiveReadOnly", binds_is_recursive(wanted));
 	if (json_str_is(wanted, "recursiveReadOnly", "Enabled") && !binds_is_recursive(wanted))
 		return err_msg(e, -ENOTSUP, "recursiveReadOnly needs Linux 5.12 or later");
@@ -103,6 +114,7 @@ int binds_add(const struct provider_launch *launch, struct err *e)
 		json *wanted = json_item(all, i), *volume = volume_of(launch->pod, wanted);
 		const char *name = json_str_or(wanted, "name", "");
 		auto_free char *source = NULL;
+		auto_free char *origin = NULL;
 		int r = mounts_locate(volume, &source, e);
 		/* Without a type nothing is checked, and what is missing becomes a directory. */
 		if (r == 0 && json_key(volume, "hostPath") && !json_str_or(volume, "hostPath.type", NULL) &&
@@ -110,12 +122,12 @@ int binds_add(const struct provider_launch *launch, struct err *e)
 			r = file_make_dirs(AT_FDCWD, source, 0755, e);
 		if (r < 0)
 			return err_wrap(e, r, "volume \"%s\"", name);
-		r = has_subpath(wanted) ? narrow(launch, wanted, i, &source, e) : 0;
+		r = has_subpath(wanted) ? narrow(launch, wanted, i, &source, &origin, e) : 0;
 		if (r < 0)
 			return err_wrap(e, r,
 					BINDS_SUBPATH_FAILURE " for volumeMount \"%s\" of container \"%s\"",
 					name, json_str(launch->container, "name"));
-		if ((r = add_mount(launch->mounts, source, volume, wanted, e)) < 0)
+		if ((r = add_mount(launch->mounts, source, origin, volume, wanted, e)) < 0)
 			return err_wrap(e, r, "volume \"%s\"", name);
 	}
 	return 0;
@@ -135,8 +147,7 @@ static int add_image_volume(json *mounts, int root, const char *dir, const char 
 	return r < 0 || original < 0 ? r : copy_tree(original, copy, e);
 }
 
-/* The nearest mount that a target lies in, or NULL. */
-static json *mount_around(json *mounts, const char *target)
+json *binds_mount_around(json *mounts, const char *target)
 {
 	auto_free char *path = xstrdup(target);
 	json *found = NULL;
@@ -151,7 +162,7 @@ static json *mount_around(json *mounts, const char *target)
 static void make_mount_point(json *mounts, json *mount)
 {
 	const char *target = json_str(mount, "target");
-	json *outer = mount_around(mounts, target);
+	json *outer = binds_mount_around(mounts, target);
 	struct stat st;
 	if (!json_flag(outer, "isPodsOwn", false) || !json_flag(outer, "readOnly", false) ||
 	    stat(json_str(mount, "source"), &st) < 0)

@@ -5,7 +5,8 @@
  *
  *	<pod dir>/volume-subpaths/<volume>/<container>/<index in volumeMounts>
  *
- * and stays there until binds_release().
+ * and stays there until binds_release(). Its mount has the part's own path, without links, as "origin". On a
+ * node that is not root, which can bind nothing, that is its source too, and must be opened through no link.
  */
 #pragma once
 
@@ -24,6 +25,9 @@ int binds_add(const struct provider_launch *launch, struct err *e);
  * that lie in the pod's read-only volumes, where the runtime could not.
  */
 int binds_complete(const struct provider_launch *launch, int root, const char *dir, struct err *e);
+
+/* The nearest of a launch's mounts that a path lies below, or NULL. */
+json *binds_mount_around(json *mounts, const char *target);
 
 /* Unmount every subPath of the pod. Needs no spec. */
 void binds_release(void);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kube/amounts.h"
 #include "kube/quantity.h"
+#include "podvisor/operator.h"
 #include "podworker/paths.h"
 #include "podworker/volume/binds.h"
 #include "podworker/volume/hostpath.h"
@@ -58,13 +59,18 @@ int64_t mounts_group(json *pod)
 	return json_int(pod, "spec.securityContext.fsGroup", -1);
 }
 
+static bool is_in_memory(json *volume)
+{
+	return kind_of(volume)->in_memory || json_str_is(volume, "emptyDir.medium", "Memory");
+}
+
 int mounts_locate(json *volume, char **path, struct err *e)
 {
 	const struct kind *kind = kind_of(volume);
 	const char *name = json_str(volume, "name"), *host_path = json_str_or(volume, "hostPath.path", NULL);
 	if (kind ? !text_is_name(name) : !host_path)
 		return err_msg(e, -EINVAL, "not a volume that podvisor can mount");
-	auto_free char *dir = path_pod_dir();
+	auto_free char *dir = kind && is_in_memory(volume) && geteuid() ? xstrdup(op_run_dir()) : path_pod_dir();
 	*path = kind ? xasprintf("%s/volumes/%s/%s", dir, kind->directory, name) : xstrdup(host_path);
 	return 0;
 }
@@ -99,7 +105,7 @@ static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 	int r = file_make_dirs(AT_FDCWD, path, 0750, e);
 	if (r < 0 || mount_is_point(path))
 		return r;
-	if (kind->in_memory || json_str_is(volume, "emptyDir.medium", "Memory"))
+	if (is_in_memory(volume) && !geteuid())
 		return mount_memory(pod, volume, path, e);
 	/* After a reboot it has the mode that its containers gave it, which a database insists on. */
 	if (!is_empty(path))
@@ -152,5 +158,7 @@ int mounts_release(struct err *e)
 				subpath_unbind(path);
 		}
 	}
-	return file_remove_tree(AT_FDCWD, pod_dir, e);
+	auto_free char *in_memory = xasprintf("%s/volumes", op_run_dir());
+	int r = file_remove_tree(AT_FDCWD, in_memory, e);
+	return r < 0 ? r : file_remove_tree(AT_FDCWD, pod_dir, e);
 }

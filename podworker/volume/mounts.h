@@ -2,7 +2,8 @@
  * mounts.h - a pod's volumes on the host; the jobs' side
  *
  * All but hostPath are in <pod dir>/volumes/kubernetes.io~<kind>/<name>. Those
- * that may hold secrets are tmpfs. A volume that no container mounts is skipped.
+ * that may hold secrets are tmpfs; on a node that is not root, they are in the pod's
+ * run directory instead. A volume that no container mounts is skipped.
  *
  * Each starts empty, so an fsGroup needs no walk, whatever fsGroupChangePolicy says:
  * the root gets the group and the set-group-id bit, and all below inherits them.

@@ -3,7 +3,7 @@
  *
  *	<cgroup root>/kubepods[/burstable|/besteffort]/pod<uid>/<instance id>
  *
- * The OCI runtime creates an instance's.
+ * An instance's is made by the OCI runtime, or by the process provider.
  */
 #pragma once
 

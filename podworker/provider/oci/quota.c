@@ -52,11 +52,15 @@ static char *weight_path(const char *dir, const char *relative)
 	return xasprintf("%s/%s", group, cgroup_is_v2() ? knob_cpu_weight.v2 : knob_cpu_weight.v1);
 }
 
-static int64_t weight_of(int64_t milli_cpu)
+int64_t quota_weight(int64_t shares)
 {
-	int64_t shares = quota_shares(milli_cpu);
 	return cgroup_is_v2() ? 1 + (shares - SHARES_MIN) * (WEIGHT_MAX - 1) / (SHARES_MAX - SHARES_MIN)
 			      : shares;
+}
+
+static int64_t weight_of(int64_t milli_cpu)
+{
+	return quota_weight(quota_shares(milli_cpu));
 }
 
 static int set_weight(const char *dir, const char *relative, int64_t weight, struct err *e)

@@ -15,6 +15,9 @@ extern const struct knob knob_cpu_weight, knob_cpu_limit, knob_memory_limit, kno
 int64_t quota_shares(int64_t milli_cpu);
 int64_t quota_microseconds(int64_t milli_cpu);
 
+/* Shares as knob_cpu_weight takes them on this node. */
+int64_t quota_weight(int64_t shares);
+
 /* Whether the pod's cgroup can limit the pages of a pool from kube/hugepages.h. */
 bool quota_has_hugepages(json *pod, json *pool);
 
