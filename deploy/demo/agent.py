@@ -143,9 +143,9 @@ class Agent:
     def stop(self, number: int = signal.SIGTERM) -> int:
         """Signals the supervisor, waits for its children to follow it, and returns its exit code.
 
-        Keepers, containers and a worker's jobs may run on.
+        Keepers, wardens, containers and a worker's jobs may run on.
         """
-        children = {p.pid for p in self.processes() if p.role not in ("keeper", "job")}
+        children = {p.pid for p in self.processes() if p.role not in ("keeper", "warden", "job")}
         code = self.daemon.stop(number)
 
         def survivors() -> list[Process]:
