@@ -407,7 +407,8 @@ static void on_farewell(struct worker *w, json *body)
 		     : json_str_is(body, "rest", REST_SLEEPS)    ? SLEEPING
 		     : json_str_is(body, "rest", REST_MAKES_WAY) ? MADE_WAY
 								 : COMPLETED;
-	/* If each successor were told of the same news, a run that outlasts a turn would never be the last. */
+	/* If each successor were told of the same news, a run that outlasts a turn would never be the last.
+	 */
 	if (w->outcome == MADE_WAY && !json_flag(body, "stepping", false))
 		return;
 	w->seen_revision = json_int(body, "generation", -1);

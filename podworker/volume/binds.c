@@ -40,7 +40,8 @@ bool binds_pin_a_payload(json *pod, json *container)
 	return false;
 }
 
-/* *source is the volume's path, and becomes that of its part. *origin is where the part lies in the volume. */
+/* *source is the volume's path, and becomes that of its part. *origin is where the part lies in the volume.
+ */
 static int narrow(const struct provider_launch *launch, json *wanted, size_t index, char **source,
 		  char **origin, struct err *e)
 {

@@ -70,7 +70,8 @@ int mounts_locate(json *volume, char **path, struct err *e)
 	const char *name = json_str(volume, "name"), *host_path = json_str_or(volume, "hostPath.path", NULL);
 	if (kind ? !text_is_name(name) : !host_path)
 		return err_msg(e, -EINVAL, "not a volume that podvisor can mount");
-	auto_free char *dir = kind && is_in_memory(volume) && geteuid() ? xstrdup(op_run_dir()) : path_pod_dir();
+	auto_free char *dir =
+		kind && is_in_memory(volume) && geteuid() ? xstrdup(op_run_dir()) : path_pod_dir();
 	*path = kind ? xasprintf("%s/volumes/%s/%s", dir, kind->directory, name) : xstrdup(host_path);
 	return 0;
 }

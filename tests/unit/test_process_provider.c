@@ -22,21 +22,25 @@ TEST(each_field_is_honoured_ignored_or_refused)
 {
 	static const char *const cases[][3] = {
 		/* spec, ignored, refused */
-		{ "'hostNetwork':true," CONTEXT("'capabilities':{'drop':['ALL']},'runAsNonRoot':true"), "", "" },
-		{ "'hostPID':true," CONTEXT("'privileged':true,'runAsUser':0"), "", "" },
-		{ "'hostname':'h','shareProcessNamespace':true", "spec.hostname, spec.shareProcessNamespace", "" },
-		{ CONTEXT("'allowPrivilegeEscalation':true"), IN_MAIN "securityContext.allowPrivilegeEscalation",
+		{ "'hostNetwork':true," CONTEXT("'capabilities':{'drop':['ALL']},'runAsNonRoot':true"), "",
 		  "" },
+		{ "'hostPID':true," CONTEXT("'privileged':true,'runAsUser':0"), "", "" },
+		{ "'hostname':'h','shareProcessNamespace':true", "spec.hostname, spec.shareProcessNamespace",
+		  "" },
+		{ CONTEXT("'allowPrivilegeEscalation':true"),
+		  IN_MAIN "securityContext.allowPrivilegeEscalation", "" },
 		{ MAIN("'ports':[{'containerPort':1,'hostPort':2}]"),
 		  IN_MAIN "ports.hostPort (it is not the containerPort)", "" },
 		{ "'hostUsers':false", "", "spec.hostUsers" },
-		{ "'hostPID':true," CONTEXT(""), "", IN_MAIN "securityContext.privileged (spec.hostPID needs it)" },
+		{ "'hostPID':true," CONTEXT(""), "",
+		  IN_MAIN "securityContext.privileged (spec.hostPID needs it)" },
 		{ "'securityContext':{'sysctls':[{}]}", "", "spec.securityContext.sysctls" },
 		{ CONTEXT("'runAsUser':4294967296"), "",
 		  IN_MAIN "securityContext.runAsUser (4294967296 is out of range)" },
 		{ "'securityContext':{'supplementalGroups':[0]}," CONTEXT(""), "",
 		  IN_MAIN "securityContext.supplementalGroups (0 is only for a privileged container)" },
-		{ CONTEXT("'capabilities':{'add':['NET_RAW']}"), "", IN_MAIN "securityContext.capabilities.add" },
+		{ CONTEXT("'capabilities':{'add':['NET_RAW']}"), "",
+		  IN_MAIN "securityContext.capabilities.add" },
 		{ CONTEXT("'appArmorProfile':{'type':'RuntimeDefault'}"), "",
 		  IN_MAIN "securityContext.appArmorProfile" },
 		{ CONTEXT("'seLinuxOptions':{'type':'t'}"), "", IN_MAIN "securityContext.seLinuxOptions" },
@@ -54,8 +58,10 @@ TEST(each_field_is_honoured_ignored_or_refused)
 
 static void maybe_put_id(json *context, const char *key)
 {
-	static const int64_t ids[] = { 0,        1,        6,        -1,         PERSONA_NOBODY, PERSONA_NOBODY,
-				       STRANGER, STRANGER, STRANGER, UINT32_MAX, INT64_C(1) << 32 };
+	static const int64_t ids[] = {
+		0,        1,        6,        -1,         PERSONA_NOBODY,  PERSONA_NOBODY,
+		STRANGER, STRANGER, STRANGER, UINT32_MAX, INT64_C(1) << 32
+	};
 	if (property_chance(30))
 		json_put_int(context, key, property_pick(ids));
 }
@@ -72,7 +78,8 @@ TEST(without_privilege_no_id_of_the_host_is_given)
 		auto_json json *pod = literal("{'spec':{'securityContext':{'supplementalGroups':[]}}}");
 		auto_json json *container = literal("{'securityContext':{}}");
 		auto_json json *user = json_new_object(), *extra = json_new_object();
-		json *contexts[] = { json_at(pod, "spec.securityContext"), json_key(container, "securityContext") };
+		json *contexts[] = { json_at(pod, "spec.securityContext"),
+				     json_key(container, "securityContext") };
 		for (size_t i = 0; i < COUNT(contexts); i++) {
 			maybe_put_id(contexts[i], "runAsUser");
 			maybe_put_id(contexts[i], "runAsGroup");
@@ -110,7 +117,8 @@ static json *hidden_with(const char *kubeconfig, int result)
 {
 	auto_free char *path = xasprintf("%s/etc/config", scratch_dir());
 	scratch_write(path, "%s", kubeconfig);
-	settings_adopt(literal("{'kubeconfig':'%s','root_dir':'/r','state_dir':'/','tls_key_file':'/k'}", path));
+	settings_adopt(
+		literal("{'kubeconfig':'%s','root_dir':'/r','state_dir':'/','tls_key_file':'/k'}", path));
 	json *paths = json_new_array();
 	assert_int_equal(hidden_list(paths, &(struct err){ "" }), result);
 	return paths;
@@ -121,8 +129,8 @@ TEST(every_credential_that_the_kubeconfig_names_is_hidden)
 	auto_json json *paths = hidden_with("users:\n- user: {client-key: ../key, client-certificate: /c}\n"
 					    "- user: {tokenFile: /t, client-key: ''}\n- {}\n",
 					    0);
-	auto_free char *expected = xasprintf("['/r','/k','%s/etc/config','%s/key','/c','/t']", scratch_dir(),
-					     scratch_dir());
+	auto_free char *expected =
+		xasprintf("['/r','/k','%s/etc/config','%s/key','/c','/t']", scratch_dir(), scratch_dir());
 	assert_json(paths, expected);
 	auto_json json *unreadable = hidden_with("users: [", -EINVAL);
 }
@@ -130,10 +138,10 @@ TEST(every_credential_that_the_kubeconfig_names_is_hidden)
 /* `container` has the fields beside its name, and has the volume "v" at /data. */
 static json *charge_for(int abilities, const char *container, const char *process, struct err *e)
 {
-	auto_json json *parts =
-		literal("{'pod':{'spec':{'volumes':[{'name':'v','emptyDir':{}}]}},'container':{%s},'process':{%s},"
-			"'mounts':[{'source':'%s','target':'/data'}],'facts':{},'warnings':[]}",
-			container, process, scratch_dir());
+	auto_json json *parts = literal(
+		"{'pod':{'spec':{'volumes':[{'name':'v','emptyDir':{}}]}},'container':{%s},'process':{%s},"
+		"'mounts':[{'source':'%s','target':'/data'}],'facts':{},'warnings':[]}",
+		container, process, scratch_dir());
 	struct provider_launch launch = { .pod = json_key(parts, "pod"),
 					  .container = json_key(parts, "container"),
 					  .process = json_key(parts, "process"),
@@ -169,8 +177,8 @@ TEST(without_mounts_volumes_are_links_and_nothing_can_be_read_only)
 	assert_json(json_key(charge, "command"), "['cat','i/root/data/f']");
 	assert_json(json_key(charge, "cwd"), "'i/root/data/sub'");
 	assert_true(file_exists(AT_FDCWD, "i/root/data/f") && !json_key(charge, "view"));
-	assert_null(
-		charge_for(0, "'volumeMounts':[{'name':'v','mountPath':'/data','readOnly':true}]", READS_DATA, &e));
+	assert_null(charge_for(0, "'volumeMounts':[{'name':'v','mountPath':'/data','readOnly':true}]",
+			       READS_DATA, &e));
 	assert_contains(e.text, "volumeMounts{v}.readOnly cannot be honoured");
 	assert_null(charge_for(0, "'securityContext':{'readOnlyRootFilesystem':true}", READS_DATA, &e));
 	assert_contains(e.text, "readOnlyRootFilesystem cannot be honoured");

@@ -29,11 +29,12 @@ static pid_t start(const char *script, const char *argument, int64_t brand)
 	struct err e;
 	assert_int_equal(pipe(ends), 0);
 	next_brand = brand;
-	pid_t pid = child_spawn(&(struct child_plan){ .path = "/bin/sh",
-						      .argv = (const char *[]){ "sh", "-c", script, argument, NULL },
-						      .out = ends[1],
-						      .last_step = take_next_brand },
-				&e);
+	pid_t pid = child_spawn(
+		&(struct child_plan){ .path = "/bin/sh",
+				      .argv = (const char *[]){ "sh", "-c", script, argument, NULL },
+				      .out = ends[1],
+				      .last_step = take_next_brand },
+		&e);
 	assert_succeeds(pid, e);
 	close(ends[1]);
 	assert_int_equal(read(ends[0], &(char){ 0 }, 1), 1);

@@ -108,6 +108,7 @@ int bounds_create(const struct provider_launch *launch, json *charge, struct err
 	quota_follow_resize(launch->pod);
 	json *doors = json_put_array(charge, "cgroups");
 	for (size_t i = 0; r == 0 && i < (cgroup_is_v2() ? 1 : COUNT(controllers)); i++)
-		r = cgroup_is_v2() || is_mounted(controllers[i]) ? create_in(launch, controllers[i], doors, e) : 0;
+		r = cgroup_is_v2() || is_mounted(controllers[i]) ? create_in(launch, controllers[i], doors, e)
+								 : 0;
 	return r < 0 ? r : set_limits(launch, json_at(config, "linux.resources"), e);
 }

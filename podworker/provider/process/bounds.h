@@ -10,5 +10,6 @@
 /* Whether we may make cgroups in the node's cgroup root, and move processes there. */
 bool bounds_are_ours(void);
 
-/* Make the instance's cgroups. Put "cgroups" and "oomScore" into the charge, and add to the launch's facts. */
+/* Make the instance's cgroups. Put "cgroups" and "oomScore" into the charge, and add to the launch's facts.
+ */
 int bounds_create(const struct provider_launch *launch, json *charge, struct err *e);

@@ -23,7 +23,8 @@ int64_t brand_new(void)
 int brand_take(int64_t brand, struct err *e)
 {
 	if (setrlimit64(RLIMIT_LOCKS, &(struct rlimit64){ (rlim64_t)brand, (rlim64_t)brand }) < 0)
-		return err_set(e, -errno, "mark the container's processes, for which \"ulimit -x\" must be unlimited");
+		return err_set(e, -errno,
+			       "mark the container's processes, for which \"ulimit -x\" must be unlimited");
 	return 0;
 }
 
@@ -37,7 +38,8 @@ static bool bears(pid_t pid, int64_t brand)
 static bool kill_if_bearer(pid_t pid, int64_t brand)
 {
 	auto_close int pidfd = bears(pid, brand) ? pidfd_open(pid, 0) : -1;
-	if (pidfd < 0 || !bears(pid, brand) || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0)
+	if (pidfd < 0 || !bears(pid, brand) ||
+	    poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0)
 		return false;
 	return pidfd_send_signal(pidfd, SIGKILL, NULL, 0) == 0;
 }

@@ -17,7 +17,8 @@
 int briefing_probe(struct err *e)
 {
 	auto_free char *path = child_sibling(CHARGE_PROGRAM);
-	struct child_plan plan = { .path = path, .argv = (const char *[]){ CHARGE_PROGRAM, "--probe", NULL } };
+	struct child_plan plan = { .path = path,
+				   .argv = (const char *[]){ CHARGE_PROGRAM, "--probe", NULL } };
 	pid_t pid = child_spawn(&plan, e);
 	int code = pid < 0 ? pid : child_wait(pid);
 	if (code < 0)
@@ -26,9 +27,10 @@ int briefing_probe(struct err *e)
 		return err_msg(e, -EIO, "%s ended with status %d", path, code);
 	/* Another user could not reach volumes below our directories, and pods would not be kept apart. */
 	if (!geteuid() && !(code & CHARGE_CAN_HIDE_PROCESSES))
-		return err_msg(e, -EPERM,
-			       "as root, the process provider needs mount and PID namespaces (CAP_SYS_ADMIN, Linux "
-			       "5.12); as an ordinary user, podvisor does without");
+		return err_msg(
+			e, -EPERM,
+			"as root, the process provider needs mount and PID namespaces (CAP_SYS_ADMIN, Linux "
+			"5.12); as an ordinary user, podvisor does without");
 	return code & ~CHARGE_PROBED;
 }
 
@@ -50,7 +52,8 @@ static int put_command(const struct provider_launch *launch, const char *root, j
 	json_each(json_key(launch->process, "command"), word)
 		push_word(command, json_str_or(word, "", ""), root);
 	if (!json_count(command))
-		return err_msg(e, -EINVAL, "no command specified: the process provider takes none from an image");
+		return err_msg(e, -EINVAL,
+			       "no command specified: the process provider takes none from an image");
 	json_each(json_key(launch->process, "args"), word)
 		push_word(command, json_str_or(word, "", ""), root);
 	return 0;
@@ -74,7 +77,8 @@ static void put_env(const struct provider_launch *launch, const char *root, json
 static int put_view(const struct provider_launch *launch, int abilities, json *view, struct err *e)
 {
 	json_put_bool(view, "ownProcesses",
-		      abilities & CHARGE_CAN_HIDE_PROCESSES && !json_flag(launch->pod, "spec.hostPID", false));
+		      abilities & CHARGE_CAN_HIDE_PROCESSES &&
+			      !json_flag(launch->pod, "spec.hostPID", false));
 	json_share(view, "readOnly", json_at(launch->container, "securityContext.readOnlyRootFilesystem"));
 	json_share(view, "mounts", launch->mounts);
 	return security_is_privileged(launch->container) ? 0 : hidden_list(json_put_array(view, "hidden"), e);

@@ -19,7 +19,8 @@ static int make_terminal(const struct provider_exec *order, int dirfd, int *mast
 	r = r < 0 ? r : terminal_make_pair((uid_t)json_int(charge, "user.uid", -1), master, slave, e);
 	if (r < 0)
 		return r;
-	struct winsize size = { .ws_row = (unsigned short)order->height, .ws_col = (unsigned short)order->width };
+	struct winsize size = { .ws_row = (unsigned short)order->height,
+				.ws_col = (unsigned short)order->width };
 	ioctl(*master, TIOCSWINSZ, &size);
 	fcntl(*master, F_SETFL, O_NONBLOCK);
 	return 0;
@@ -42,7 +43,8 @@ static int ask(int dirfd, json *command, const struct ends *streams, struct err 
 	json_share(request, "command", command);
 	const char *text = json_text(request);
 	if (strlen(text) > CHARGE_REQUEST_MAX)
-		return err_msg(e, -E2BIG, "the command is longer than the limit of %d bytes", CHARGE_REQUEST_MAX);
+		return err_msg(e, -E2BIG, "the command is longer than the limit of %d bytes",
+			       CHARGE_REQUEST_MAX);
 	struct sockaddr_un address = ends_address(dirfd, CHARGE_SOCKET);
 	auto_close int warden = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (warden < 0 || connect(warden, &address, sizeof(address)) < 0 ||

@@ -11,7 +11,8 @@
 /* A link cannot be read-only. What the node writes itself, it puts right at the next update. */
 static const char *needs_a_mount(const struct provider_launch *launch, json *wanted)
 {
-	json *volume = json_find(json_at(launch->pod, "spec.volumes"), "name", json_str_or(wanted, "name", ""));
+	json *volume =
+		json_find(json_at(launch->pod, "spec.volumes"), "name", json_str_or(wanted, "name", ""));
 	auto_free char *target = file_absolute("/", json_str_or(wanted, "mountPath", "/"));
 	if (json_flag(wanted, "readOnly", false) && !mounts_has_payload(volume))
 		return "readOnly";
@@ -21,7 +22,8 @@ static const char *needs_a_mount(const struct provider_launch *launch, json *wan
 static int check(const struct provider_launch *launch, struct err *e)
 {
 	if (json_flag(launch->container, "securityContext.readOnlyRootFilesystem", false))
-		return err_msg(e, -ENOTSUP, "securityContext.readOnlyRootFilesystem cannot be honoured: " DETOURS_CAUSE);
+		return err_msg(e, -ENOTSUP,
+			       "securityContext.readOnlyRootFilesystem cannot be honoured: " DETOURS_CAUSE);
 	json_each(json_key(launch->container, "volumeMounts"), wanted)
 		if (needs_a_mount(launch, wanted))
 			return err_msg(e, -ENOTSUP, "volumeMounts{%s}.%s cannot be honoured: " DETOURS_CAUSE,
@@ -34,12 +36,15 @@ static void warn(const struct provider_launch *launch)
 	static const char *const fields[] = { "spec.hostAliases", "spec.dnsConfig" };
 	if (json_count(json_key(launch->container, "volumeMounts")))
 		provider_warn(launch->warnings, "UnsupportedField",
-			      "Each of volumeMounts.mountPath is below $" DETOURS_VARIABLE ", not /: " DETOURS_CAUSE);
+			      "Each of volumeMounts.mountPath is below $" DETOURS_VARIABLE
+			      ", not /: " DETOURS_CAUSE);
 	for (size_t i = 0; i < COUNT(fields); i++)
 		if (json_count(json_at(launch->pod, fields[i])))
-			provider_warn(launch->warnings, "UnsupportedField", "%s is ignored: " DETOURS_CAUSE, fields[i]);
+			provider_warn(launch->warnings, "UnsupportedField", "%s is ignored: " DETOURS_CAUSE,
+				      fields[i]);
 	if (json_str_is(launch->pod, "spec.dnsPolicy", "ClusterFirstWithHostNet"))
-		provider_warn(launch->warnings, "UnsupportedField", "spec.dnsPolicy is ignored: " DETOURS_CAUSE);
+		provider_warn(launch->warnings, "UnsupportedField",
+			      "spec.dnsPolicy is ignored: " DETOURS_CAUSE);
 }
 
 static int make_link(const char *root, json *mount, struct err *e)
@@ -76,6 +81,7 @@ int detours_make(const struct provider_launch *launch, const char *root, struct 
 
 char *detours_translate(const struct provider_launch *launch, const char *root, const char *path)
 {
-	bool is_in_a_volume = json_find(launch->mounts, "target", path) || binds_mount_around(launch->mounts, path);
+	bool is_in_a_volume =
+		json_find(launch->mounts, "target", path) || binds_mount_around(launch->mounts, path);
 	return xasprintf("%s%s", is_in_a_volume ? root : "", path);
 }

@@ -13,9 +13,10 @@ const struct provider_fields process_fields[] = {
 	{ "spec", .honoured = "hostPID hostIPC resources", .harmless = "setHostnameAsFQDN=false",
 	  .ignored = "hostname setHostnameAsFQDN" },
 	{ "securityContext",
-	  .honoured = "runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy fsGroup"
-		      " fsGroupChangePolicy privileged allowPrivilegeEscalation capabilities"
-		      " readOnlyRootFilesystem seccompProfile appArmorProfile seLinuxChangePolicy windowsOptions",
+	  .honoured =
+		  "runAsUser runAsGroup runAsNonRoot supplementalGroups supplementalGroupsPolicy fsGroup"
+		  " fsGroupChangePolicy privileged allowPrivilegeEscalation capabilities"
+		  " readOnlyRootFilesystem seccompProfile appArmorProfile seLinuxChangePolicy windowsOptions",
 	  .harmless = "procMount=\"Default\" seLinuxOptions={} sysctls=[]" },
 	{ "limits", .honoured = "cpu memory" },
 	{ 0 },
@@ -39,7 +40,7 @@ static void check_id(json *container, json *id, bool (*may)(json *container, int
 	if (!id || may(container, json_int(id, "", -1)))
 		return;
 	auto_free char *text = xasprintf("securityContext.%s (%s %s)", field, json_text(id),
-					 geteuid()             ? "is not the node's own, and the node is not root"
+					 geteuid() ? "is not the node's own, and the node is not root"
 					 : json_int(id, "", 1) ? "is out of range"
 							       : "is only for a privileged container");
 	json_push_str(refused, text);
@@ -48,7 +49,8 @@ static void check_id(json *container, json *id, bool (*may)(json *container, int
 static void check_persona(json *pod, json *container, json *refused)
 {
 	json *context = json_at(pod, "spec.securityContext");
-	check_id(container, security_field(pod, container, "runAsUser"), persona_may_be_user, "runAsUser", refused);
+	check_id(container, security_field(pod, container, "runAsUser"), persona_may_be_user, "runAsUser",
+		 refused);
 	check_id(container, security_field(pod, container, "runAsGroup"), persona_may_be_group, "runAsGroup",
 		 refused);
 	check_id(container, json_key(context, "fsGroup"), persona_may_join, "fsGroup", refused);
@@ -69,7 +71,8 @@ static void check_confinement(json *pod, json *container, json *ignored, json *r
 		"securityContext.seccompProfile (the node's default is RuntimeDefault; give Unconfined)");
 	name_if(security_apparmor(pod, container).type > PROFILE_UNCONFINED, refused,
 		"securityContext.appArmorProfile");
-	name_if(security_is_privileged(container), ignored, "securityContext.privileged (the node is not root)");
+	name_if(security_is_privileged(container), ignored,
+		"securityContext.privileged (the node is not root)");
 	name_if(json_flag(container, "securityContext.allowPrivilegeEscalation", false), ignored,
 		"securityContext.allowPrivilegeEscalation");
 }
@@ -100,7 +103,8 @@ static void check_pod(json *pod, json *ignored, json *refused)
 {
 	name_if(json_str_is(pod, "spec.securityContext.supplementalGroupsPolicy", "Strict") &&
 			persona_inherits_groups(),
-		refused, "securityContext.supplementalGroupsPolicy (the node cannot leave its user's groups)");
+		refused,
+		"securityContext.supplementalGroupsPolicy (the node cannot leave its user's groups)");
 	json_each(geteuid() ? json_at(pod, "spec.volumes") : NULL, volume)
 		if (json_str_is(volume, "emptyDir.medium", "Memory") && json_at(volume, "emptyDir.sizeLimit"))
 			name_in_item(ignored, "volumes", volume, "emptyDir.sizeLimit");

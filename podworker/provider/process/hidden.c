@@ -38,11 +38,11 @@ static int push_credentials(json *paths, struct err *e)
 /* Directories come first: a file that is hidden with one needs nothing more. */
 int hidden_list(json *paths, struct err *e)
 {
-	const char *const own[] = { settings.root_dir,           settings.state_dir,
-				    settings.run_dir,            settings.pod_logs_dir,
-				    settings.container_logs_dir, settings.cert_dir,
-				    settings.registry_certs_dir, settings.static_pod_path,
-				    settings.tls_key_file };
+	const char *const own[] = {
+		settings.root_dir,           settings.state_dir,          settings.run_dir,
+		settings.pod_logs_dir,       settings.container_logs_dir, settings.cert_dir,
+		settings.registry_certs_dir, settings.static_pod_path,    settings.tls_key_file
+	};
 	for (size_t i = 0; i < COUNT(own); i++)
 		push_path(paths, own[i]);
 	return settings_standalone() ? 0 : push_credentials(paths, e);

@@ -29,7 +29,8 @@ bool persona_may_be_group(json *container, int64_t gid)
 
 bool persona_may_join(json *container, int64_t gid)
 {
-	return persona_may_be_group(container, gid) || (geteuid() && gid == (gid_t)gid && group_member((gid_t)gid));
+	return persona_may_be_group(container, gid) ||
+	       (geteuid() && gid == (gid_t)gid && group_member((gid_t)gid));
 }
 
 static void join_group(json *groups, int64_t gid)
@@ -75,9 +76,10 @@ static int check_stranger(json *container, const char *field, int64_t id, bool i
 		return 0;
 	errno = 0;
 	if (is_group ? !!getgrgid((gid_t)id) : !!getpwuid((uid_t)id))
-		return err_msg(e, -EPERM,
-			       "securityContext.%s: %lld is a %s of the host, which only a privileged container may have",
-			       field, (long long)id, is_group ? "group" : "user");
+		return err_msg(
+			e, -EPERM,
+			"securityContext.%s: %lld is a %s of the host, which only a privileged container may have",
+			field, (long long)id, is_group ? "group" : "user");
 	if (errno && errno != ENOENT && errno != ESRCH)
 		return err_set(e, -errno, "securityContext.%s: look up %lld", field, (long long)id);
 	return 0;
@@ -99,7 +101,8 @@ static int put_groups(json *pod, json *container, int64_t gid, json *groups, str
 	int r = add_group(container, "runAsGroup", gid, groups, e);
 	r = r < 0 ? r : add_group(container, "fsGroup", json_int(context, "fsGroup", gid), groups, e);
 	json_each(json_key(context, "supplementalGroups"), extra)
-		r = r < 0 ? r : add_group(container, "supplementalGroups", json_int(extra, "", gid), groups, e);
+		r = r < 0 ? r
+			  : add_group(container, "supplementalGroups", json_int(extra, "", gid), groups, e);
 	join_inherited(groups);
 	return r;
 }
@@ -111,12 +114,14 @@ int persona_resolve(json *pod, json *container, json *user, struct err *e)
 		return err_msg(e, -EPERM, "securityContext.runAsUser: the container may not be user %lld",
 			       (long long)uid);
 	if (!uid && json_flag(security_field(pod, container, "runAsNonRoot"), "", false))
-		return err_msg(e, -EPERM, "container has runAsNonRoot and, being privileged, would run as root");
+		return err_msg(e, -EPERM,
+			       "container has runAsNonRoot and, being privileged, would run as root");
 	int r = check_stranger(container, "runAsUser", uid, false, e);
 	if (r < 0)
 		return r;
 	const struct passwd *entry = getpwuid((uid_t)uid);
-	int64_t gid = json_int(security_field(pod, container, "runAsGroup"), "", usual_group(container, entry));
+	int64_t gid =
+		json_int(security_field(pod, container, "runAsGroup"), "", usual_group(container, entry));
 	json_put_int(user, "uid", uid);
 	json_put_int(user, "gid", gid);
 	json_put_str(user, "home", entry && *entry->pw_dir && uid != PERSONA_NOBODY ? entry->pw_dir : "/");

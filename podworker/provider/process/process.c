@@ -42,11 +42,13 @@ static int process_node_up(const struct provider_node *node, struct err *e)
 		return abilities;
 	if (!(abilities & CHARGE_CAN_MOUNT))
 		log_warn(DETOURS_CAUSE ": process pods find their volumes below "
-			 "$" DETOURS_VARIABLE ", and can see the node's files and each other's");
+				       "$" DETOURS_VARIABLE
+				       ", and can see the node's files and each other's");
 	else if (!(abilities & CHARGE_CAN_HIDE_PROCESSES))
 		log_warn("the node may not mount a /proc: process pods can see the host's processes");
 	if (!bounds_are_ours())
-		log_warn(NO_CGROUP ": process pods have no limits and no usage figures", settings.cgroup_root);
+		log_warn(NO_CGROUP ": process pods have no limits and no usage figures",
+			 settings.cgroup_root);
 	return provider_update(&process_provider, PROVIDER_SHARED, note_abilities, &abilities, e);
 }
 
@@ -56,8 +58,9 @@ static int process_sandbox_up(const struct provider_sandbox *sandbox, struct err
 	if (abilities < 0)
 		return abilities;
 	if (!(abilities & CHARGE_CAN_MOUNT))
-		provider_warn(sandbox->warnings, "NoIsolation",
-			      "The pod can read the node's credentials and other pods' files: " DETOURS_CAUSE);
+		provider_warn(
+			sandbox->warnings, "NoIsolation",
+			"The pod can read the node's credentials and other pods' files: " DETOURS_CAUSE);
 	if (bounds_are_ours())
 		return quota_apply(sandbox->pod, sandbox->warnings, e);
 	provider_warn(sandbox->warnings, "NoCgroup", "The pod has no limits and no usage figures: " NO_CGROUP,

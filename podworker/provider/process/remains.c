@@ -52,7 +52,8 @@ void remains_kill(json *pod, const char *id)
 /* After this, the pid file is there or will never be. */
 static void await_launcher(int dirfd)
 {
-	auto_close int order = keeper_state_read(dirfd).stage == KEEPER_CLAIMED ? keeper_order_open(dirfd) : -1;
+	auto_close int order =
+		keeper_state_read(dirfd).stage == KEEPER_CLAIMED ? keeper_order_open(dirfd) : -1;
 	int64_t due_ms = clock_ms() + PATIENCE_MS;
 	while (order >= 0 && flock(order, LOCK_SH | LOCK_NB) < 0 && clock_ms() < due_ms)
 		usleep(POLL_US);
@@ -68,7 +69,8 @@ static bool kill_warden(int dirfd, const char *id)
 	if (warden < 0)
 		return true;
 	pidfd_send_signal(warden, SIGKILL, NULL, 0);
-	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = warden, .events = POLLIN }, 1, PATIENCE_MS)) > 0;
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = warden, .events = POLLIN }, 1, PATIENCE_MS)) >
+	       0;
 }
 
 static bool kill_bearers(int64_t brand)

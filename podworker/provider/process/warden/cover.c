@@ -30,8 +30,9 @@ int cover_attach(int tree, int dirfd, const char *path)
 {
 	if (tree < 0)
 		return tree;
-	return move_mount(tree, "", dirfd, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0 ? -errno
-													: 0;
+	return move_mount(tree, "", dirfd, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0
+		       ? -errno
+		       : 0;
 }
 
 /* Returns its root, borrowed. With the owner and mode of what it covers, it lets nobody further in. */

@@ -14,7 +14,8 @@
 
 #define COVER_ORIGINAL ".podvisor-host"
 
-/* Make a directory seem empty, or a file absent, whose neighbours then stay as they are now. Absence is success. */
+/* Make a directory seem empty, or a file absent, whose neighbours then stay as they are now. Absence is
+ * success. */
 int cover_hide(const char *path, struct err *e);
 
 /* Whether it is a directory that was made to seem empty. */

@@ -46,7 +46,8 @@ static int take_streams(json *charge, const char *console, struct ends *streams,
 	if (!console)
 		return 0;
 	auto_close int master = -1;
-	int r = terminal_make_pair((uid_t)json_int(charge, "user.uid", -1), &master, &streams->fds[END_TERMINAL], e);
+	int r = terminal_make_pair((uid_t)json_int(charge, "user.uid", -1), &master,
+				   &streams->fds[END_TERMINAL], e);
 	return r < 0 ? r : send_terminal(master, console, e);
 }
 
@@ -90,7 +91,8 @@ static _Noreturn void be_warden(json *charge, struct ends *streams, int listener
 	struct err e;
 	close(ORDER_FD);
 	setsid();
-	if (await_word(launcher, &e) < 0 || settle_in(charge, &e) < 0 || wards_start(charge, streams, &e) < 0) {
+	if (await_word(launcher, &e) < 0 || settle_in(charge, &e) < 0 ||
+	    wards_start(charge, streams, &e) < 0) {
 		ends_send_error(launcher, e.text);
 		_exit(1);
 	}

@@ -17,7 +17,8 @@ static int change_user(json *user)
 		groups[i] = (gid_t)json_int(json_item(list, i), "", NOBODY);
 	uid_t uid = (uid_t)json_int(user, "uid", NOBODY);
 	gid_t gid = (gid_t)json_int(user, "gid", NOBODY);
-	if (setgroups(json_count(list), groups) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
+	if (setgroups(json_count(list), groups) < 0 || setresgid(gid, gid, gid) < 0 ||
+	    setresuid(uid, uid, uid) < 0)
 		return -errno;
 	return 0;
 }
@@ -34,7 +35,8 @@ static int drop_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	return syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
+	return syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno
+												    : 0;
 }
 
 int rights_assume(json *charge, struct err *e)

@@ -78,9 +78,9 @@ static int take_source(struct graft *graft, json *mount)
 	graft->mount_id = st.stx_mnt_id;
 	for (const char *at = graft->target; *at; at++)
 		graft->depth += *at == '/';
-	int r = json_str(mount, "propagation")
-			? 0
-			: change(graft->tree, "", AT_RECURSIVE, (struct mount_attr){ .propagation = MS_PRIVATE });
+	int r = json_str(mount, "propagation") ? 0
+					       : change(graft->tree, "", AT_RECURSIVE,
+							(struct mount_attr){ .propagation = MS_PRIVATE });
 	if (r < 0 || !is_read_only(graft) || is_sealed_late(graft))
 		return r;
 	return change(graft->tree, "", json_flag(mount, "recursiveReadOnly", false) ? AT_RECURSIVE : 0,
@@ -95,8 +95,10 @@ static int take_sources(json *mounts, bool late, struct grafts *grafts, struct e
 		struct graft *graft = &grafts->all[grafts->count++];
 		int r = take_source(graft, mount);
 		if (late && (r == -ENOENT || cover_is_blank(graft->tree)))
-			return err_msg(e, -ENOENT, "mount %s: its hostPath is gone, or is only for a privileged container",
-				       graft->target);
+			return err_msg(
+				e, -ENOENT,
+				"mount %s: its hostPath is gone, or is only for a privileged container",
+				graft->target);
 		if (r < 0)
 			return err_set(e, r, "mount %s: open its source", graft->target);
 	}
@@ -200,7 +202,8 @@ static int attach(const struct grafts *grafts, const struct graft *graft, struct
 	if (point < 0 || fstat(point, &st) < 0)
 		return err_set(e, point < 0 ? point : -errno, "find its mount point");
 	if (S_ISDIR(st.st_mode) != graft->is_directory)
-		return err_msg(e, -ENOTDIR, "one of it and its mount point is a directory, and the other is not");
+		return err_msg(e, -ENOTDIR,
+			       "one of it and its mount point is a directory, and the other is not");
 	int r = cover_attach(graft->tree, point, "");
 	return r < 0 ? err_set(e, r, "attach it") : 0;
 }
@@ -235,7 +238,8 @@ static int attach_all(const struct grafts *grafts, struct err *e)
 			return err_wrap(e, r, "mount %s", graft->target);
 	for (const struct graft *graft = grafts->all; graft < end; graft++)
 		if (is_sealed_late(graft) &&
-		    (r = change(graft->tree, "", 0, (struct mount_attr){ .attr_set = MOUNT_ATTR_RDONLY })) < 0)
+		    (r = change(graft->tree, "", 0, (struct mount_attr){ .attr_set = MOUNT_ATTR_RDONLY })) <
+			    0)
 			return err_set(e, r, "make %s read-only", graft->target);
 	return 0;
 }

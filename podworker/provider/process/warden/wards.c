@@ -29,7 +29,7 @@ struct caller {
 
 static struct {
 	json *env;
-	pid_t first; /* 0 once it is reaped */
+	pid_t first;  /* 0 once it is reaped */
 	int terminal; /* of the command that is being started */
 	struct loop_io listener;
 	struct loop_timer pause;
@@ -77,7 +77,9 @@ static pid_t spawn(json *command, const struct ends *streams, struct err *e)
 	int fds[END_TERMINAL];
 	self.terminal = streams->fds[END_TERMINAL];
 	for (int i = 0; i < END_TERMINAL; i++)
-		fds[i] = self.terminal >= 0 ? self.terminal : streams->fds[i] >= 0 ? streams->fds[i] : nothing;
+		fds[i] = self.terminal >= 0     ? self.terminal
+			 : streams->fds[i] >= 0 ? streams->fds[i]
+						: nothing;
 	auto_json json *env = json_copy(self.env);
 	if (self.terminal >= 0 && !variable("TERM="))
 		json_push_str(env, "TERM=" CHARGE_TERM);
@@ -107,7 +109,8 @@ static int read_request(struct caller *caller, struct err *e)
 	ssize_t len = recv(caller->io.fd, text, CHARGE_REQUEST_MAX, MSG_DONTWAIT);
 	caller->request = json_parse(text, len < 0 ? 0 : (size_t)len, e);
 	if (json_int(caller->request, "version", 0) != CHARGE_VERSION)
-		return err_msg(e, -EPROTO, "the container was started by a release that cannot read this request");
+		return err_msg(e, -EPROTO,
+			       "the container was started by a release that cannot read this request");
 	return 0;
 }
 
@@ -191,7 +194,8 @@ static void catch_signals(void)
 	static int numbers[NSIG];
 	for (int signo = 1; signo < NSIG; signo++) {
 		numbers[signo] = signo;
-		if (signo != SIGKILL && signo != SIGSTOP && signo != SIGCONT && (signo <= SIGSYS || signo >= SIGRTMIN))
+		if (signo != SIGKILL && signo != SIGSTOP && signo != SIGCONT &&
+		    (signo <= SIGSYS || signo >= SIGRTMIN))
 			loop_on_signal(signo, signo == SIGCHLD ? reap : pass_on, &numbers[signo]);
 	}
 }
