@@ -78,8 +78,10 @@ static void on_ping(const char *key, json *pong)
 	targets_describe(own, json_put_object(pong, "metrics"));
 	json_put_age(own, "leaseAgeSeconds", lease_renewed_ms());
 	json_put_str(own, "electionError", election_error());
-	if (settings.manager)
+	if (settings.manager) {
+		json_put_str(pong, "apiError", rest_trouble());
 		denials_describe(json_put_array(pong, "denied"));
+	}
 }
 
 static void on_order(struct peer *supervisor, const struct msg *m)

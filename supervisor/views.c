@@ -139,7 +139,9 @@ const char *view_ailment_of(const struct slot *slot)
 static void put_connection(json *status, json *problems)
 {
 	json *watcher = roles[ROLES_WATCHER].pong, *patcher = json_key(roles[ROLES_PATCHER].pong, "patcher");
-	const char *error = json_str(watcher, "apiError");
+	/* A manager that stands by, or waits for its kinds, may have nothing to watch. */
+	bool is_unused = settings.manager && patcher && !json_int(watcher, "watch.count", 0);
+	const char *error = json_str(is_unused ? roles[ROLES_PATCHER].pong : watcher, "apiError");
 	json *api = json_put(status, "api", watcher ? json_new_object() : NULL);
 	if (api) {
 		json_put_bool(api, "connected", !error && !settings_standalone());

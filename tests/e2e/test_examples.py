@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 from datetime import datetime, timezone
 
@@ -65,12 +64,12 @@ def test_the_examples_do_what_the_guide_says(api, examples):
         try:
             api.create(f"{rotas.path()}?dryRun=All", {**twice, "spec": {"members": ["a", "a"]}})
         except api_module.ApiError as error:
-            return 'spec.members has "a" twice' in str(error)
+            return r'spec.members has \"a\" twice' in str(error)
 
     examples.start()
     helper = [examples.program.with_name("podvisor-webhook"), f"--manifests={examples.file}"]
     manifests = run(*helper, "--url=https://127.0.0.1")
-    subprocess.run(["kubectl", "apply", "-f=-"], input=manifests, text=True, check=True)
+    run("kubectl", "apply", "-f=-", stdin=manifests)
     wait_for("the webhook to judge", is_denied, explain=examples.log)
 
     kubectl("apply", f"-f={EXAMPLES}/samples.yaml")

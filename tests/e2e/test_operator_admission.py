@@ -231,7 +231,7 @@ def test_the_certificate_is_waited_for_rotated_and_kept_if_the_next_is_bad(site,
     secret = site.kind("Secret", "secrets", "v1")
     manager.start()
     wait_problem(manager, f"the webhook waits for {label}: ")
-    assert re.search("list.* secrets", problems(manager)) and not court.certificate()
+    assert '"list" on "secrets"' in problems(manager) and not court.certificate()
     allow_secrets(site)
     with webhooks.installed(manager, court.objects):
         wait_judged(gadgets, "red")

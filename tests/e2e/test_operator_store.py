@@ -6,6 +6,7 @@ import os
 import re
 import signal
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pytest
 
@@ -304,7 +305,12 @@ def test_owners_of_either_scope_and_of_a_reused_name(
     chores.delete("owner")
     uid = chores.create("owner", spec=spec("2"))["metadata"]["uid"]
     maps.delete("child")
-    wait_for("its worker to wait", lambda: "Waiting for an earlier ConfigMap child" in manager.log())
+    events = replace(site.kind("Event", "events", "v1"), namespace="default").all
+
+    def reasons() -> list[str]:
+        return [e["reason"] for e in events() if e["involvedObject"].get("uid") == uid]
+
+    wait_for("its worker to wait", lambda: "WaitingForName" in reasons(), explain=reasons)
     assert maps.get("child")["data"] == earlier["data"]
     maps.patch("child", {"metadata": {"finalizers": None}})
     wait_data(maps, "child", v="2")

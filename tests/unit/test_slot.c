@@ -39,6 +39,12 @@ void child_signal(const struct child *c, int signo)
 	seen.was_killed |= signo == SIGKILL;
 }
 
+int child_wait(pid_t pid)
+{
+	(void)pid;
+	return 0;
+}
+
 char *child_sibling(const char *name)
 {
 	return xstrdup(name);

@@ -22,9 +22,7 @@ CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 _BUILD = Path("/run/podvisor-build")
 _UNINSTALL = f"""set -e
 mount --mkdir --bind "$0" {_BUILD}
-for runtime in crun runc; do
-  while file=$(command -v $runtime); do mount --bind /dev/null "$file"; done
-done
+for file in $(type -aP crun runc); do mount --bind /dev/null "$file"; done
 for cni in /etc/cni /opt/cni /usr/lib/cni; do
   test ! -d $cni || mount -t tmpfs tmpfs $cni
 done
