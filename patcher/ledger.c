@@ -55,7 +55,7 @@ json *ledger_patch(struct ledger *l, const char *uid, json *copy)
 	return patch;
 }
 
-void ledger_read(struct ledger *l, json *object)
+void ledger_observe(struct ledger *l, json *object)
 {
 	ledger_forget_version(l);
 	l->outdated = false;
@@ -66,7 +66,7 @@ void ledger_read(struct ledger *l, json *object)
 
 void ledger_confirm(struct ledger *l, json *object)
 {
-	ledger_read(l, object);
+	ledger_observe(l, object);
 	/* Without a version there is no telling which copies are older than this patch. */
 	l->unconfirmed = !l->version && !l->sent_newest;
 	if (!l->sent_newest)

@@ -29,7 +29,7 @@ bool ledger_state(struct ledger *l, json *status);
 json *ledger_patch(struct ledger *l, const char *uid, json *copy);
 
 /* The server's answer to that read. */
-void ledger_read(struct ledger *l, json *object);
+void ledger_observe(struct ledger *l, json *object);
 
 /* The patch succeeded; `object` is the server's answer, or NULL if that was unreadable. */
 void ledger_confirm(struct ledger *l, json *object);

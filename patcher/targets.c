@@ -401,7 +401,7 @@ static void on_read(struct target *t, const struct rest_reply *reply)
 	}
 	t->gone |= !json_str_is(object, "metadata.uid", t->uid);
 	t->in_place |= TAKE_LEAVING(t->in_doubt, false) && !t->gone;
-	ledger_read(&t->ledger, object);
+	ledger_observe(&t->ledger, object);
 }
 
 /* A schema that lacks a field lacks it for every object, so the log names only the first. */

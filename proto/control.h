@@ -34,10 +34,11 @@
  *
  *	ps {after?}      {objects: [Object], next}: some of them. Unless next is null, pass it as
  *	                 `after` for more. podvisorctl joins and sorts the pages.
- *	tree             {supervisor, roles, controllers: [Controller with {workers: [Object]}]}: the live
- *ones inspect {pod}    Object, and {apiVersion, kind, detail, transitions} status           a node's without
- *node, standalone, staticPods and pods, and with {manager, leading, election: {lease, identity, holder},
- *controllers: [Controller]}
+ *	tree             {supervisor, roles, controllers: [Controller with {workers: [Object]}]},
+ *	                 of the live workers
+ *	inspect {pod}    Object, and {apiVersion, kind, detail, transitions}
+ *	status           a node's without node, standalone, staticPods and pods, and with {manager,
+ *	                 leading, election: {lease, identity, holder}, controllers: [Controller]}
  *
  * These are for the gateway, and for `logs` and `exec`. They are no promise to users.
  *

@@ -23,6 +23,5 @@ json *op_status(const char *phase);
 void op_status_condition(json *status, const char *type, bool truth, const char *reason, const char *format,
 			 ...) PRINTF(5, 6);
 
-/* A new status with the phase "Failed" and the message. If the object has a condition Ready, that is false.
- */
+/* A new status with the phase "Failed" and the message. A condition Ready, if any, becomes false. */
 json *op_status_failed(const char *message);

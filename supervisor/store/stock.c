@@ -13,7 +13,7 @@ struct use {
 struct supply {
 	struct feed *feed;
 	bool is_listed;
-	struct catalog catalog;
+	struct cabinet cabinet;
 	SLIST_HEAD(, use) uses;
 };
 
@@ -36,13 +36,13 @@ static void tell_views(void *arg, const struct card *old, const struct card *new
 static void on_changed(void *arg, const struct feed_object *object)
 {
 	struct supply *supply = arg;
-	catalog_put(&supply->catalog, object, tell_views, supply);
+	cabinet_put(&supply->cabinet, object, tell_views, supply);
 }
 
 static void on_gone(void *arg, const char *uid)
 {
 	struct supply *supply = arg;
-	catalog_remove(&supply->catalog, uid, tell_views, supply);
+	cabinet_remove(&supply->cabinet, uid, tell_views, supply);
 }
 
 static void on_state(void *arg)
@@ -138,8 +138,8 @@ const char *stock_fault(const struct view *view)
 
 int stock_answer(const struct view *view, const struct question *q, struct buf *out, struct err *e)
 {
-	auto_free const struct catalog **catalogs = xcalloc(view->count, sizeof(void *));
+	auto_free const struct cabinet **cabinets = xcalloc(view->count, sizeof(void *));
 	for (size_t i = 0; i < view->count; i++)
-		catalogs[i] = &view->supplies[i]->catalog;
-	return catalog_answer(catalogs, view->count, q, out, e);
+		cabinets[i] = &view->supplies[i]->cabinet;
+	return cabinet_answer(cabinets, view->count, q, out, e);
 }

@@ -1,13 +1,13 @@
 /*
- * stock.h - the catalogs behind the store: one for each query, whichever controllers name it
+ * stock.h - the cabinets behind the store: one for each query, whichever controllers name it
  *
  * A view is one kind as one controller sees it: all that its queries for that kind yield.
- * Catalogs and views last for ever.
+ * Cabinets and views last for ever.
  */
 #pragma once
 
 #include "supervisor/controller.h"
-#include "supervisor/store/catalog.h"
+#include "supervisor/store/cabinet.h"
 
 struct view {
 	const struct controller *controller;
@@ -19,7 +19,7 @@ struct view {
 };
 
 struct stock_listener {
-	/* As in catalog.h, but not for a query's first list. `is_owned`: the query is among the `owns`. */
+	/* As in cabinet.h, but not for a query's first list. `is_owned`: the query is among the `owns`. */
 	void (*changed)(struct view *view, bool is_owned, const struct card *old, const struct card *new);
 	/* stock_is_listed() or stock_fault() may have changed. */
 	void (*state)(struct view *view);
@@ -38,5 +38,5 @@ bool stock_is_listed(const struct view *view);
 /* Why it is not, or NULL if no list has failed. */
 const char *stock_fault(const struct view *view);
 
-/* As catalog_answer(). */
+/* As cabinet_answer(). */
 int stock_answer(const struct view *view, const struct question *q, struct buf *out, struct err *e);

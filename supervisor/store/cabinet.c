@@ -1,4 +1,4 @@
-#include "supervisor/store/catalog.h"
+#include "supervisor/store/cabinet.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +32,7 @@ static void file_under(void *arg, const char *tag)
 	postings_add(f->index, tag, &f->entry->postings[f->entry->count++], f->entry);
 }
 
-static struct entry *entry_new(struct catalog *c, const struct feed_object *object, json *tree)
+static struct entry *entry_new(struct cabinet *c, const struct feed_object *object, json *tree)
 {
 	struct card card;
 	size_t count = 0;
@@ -45,7 +45,7 @@ static struct entry *entry_new(struct catalog *c, const struct feed_object *obje
 }
 
 /* Either entry may be NULL. */
-static void replace(struct catalog *c, struct entry *old, const struct entry *new, catalog_listener *tell,
+static void replace(struct cabinet *c, struct entry *old, const struct entry *new, cabinet_listener *tell,
 		    void *arg)
 {
 	while (old && old->count)
@@ -56,7 +56,7 @@ static void replace(struct catalog *c, struct entry *old, const struct entry *ne
 	free(old);
 }
 
-void catalog_put(struct catalog *c, const struct feed_object *object, catalog_listener *tell, void *arg)
+void cabinet_put(struct cabinet *c, const struct feed_object *object, cabinet_listener *tell, void *arg)
 {
 	static int64_t arrivals;
 	struct entry *old = map_get(&c->entries, object->uid);
@@ -66,7 +66,7 @@ void catalog_put(struct catalog *c, const struct feed_object *object, catalog_li
 	json *tree = json_item(json_item(wrapped, 0), 0);
 	if (!tree) {
 		log_warn("object %s is left out of the store: %s", object->uid, e.text);
-		catalog_remove(c, object->uid, tell, arg);
+		cabinet_remove(c, object->uid, tell, arg);
 		return;
 	}
 	struct entry *entry = entry_new(c, object, tree);
@@ -75,7 +75,7 @@ void catalog_put(struct catalog *c, const struct feed_object *object, catalog_li
 	replace(c, old, entry, tell, arg);
 }
 
-void catalog_remove(struct catalog *c, const char *uid, catalog_listener *tell, void *arg)
+void cabinet_remove(struct cabinet *c, const char *uid, cabinet_listener *tell, void *arg)
 {
 	struct entry *old = map_take(&c->entries, uid);
 	if (old)
@@ -84,7 +84,7 @@ void catalog_remove(struct catalog *c, const char *uid, catalog_listener *tell, 
 
 struct match {
 	const struct entry *entry;
-	size_t catalog;
+	size_t cabinet;
 };
 
 static int by_name(const struct match *a, const struct match *b)
@@ -99,12 +99,12 @@ static int by_name_and_age(const void *first, const void *second)
 	int order = by_name(a, b);
 	if (order)
 		return order;
-	if (a->catalog != b->catalog)
-		return a->catalog < b->catalog ? -1 : 1;
+	if (a->cabinet != b->cabinet)
+		return a->cabinet < b->cabinet ? -1 : 1;
 	return (a->entry->arrival < b->entry->arrival) - (a->entry->arrival > b->entry->arrival);
 }
 
-static void collect(const struct catalog *c, size_t number, const struct question *q, struct buf *matches)
+static void collect(const struct cabinet *c, size_t number, const struct question *q, struct buf *matches)
 {
 	auto_free char *tag = question_tag(q, &c->index);
 	for (const struct posting *p = postings_first(&c->index, tag); p; p = LIST_NEXT(p, link)) {
@@ -114,12 +114,12 @@ static void collect(const struct catalog *c, size_t number, const struct questio
 	}
 }
 
-int catalog_answer(const struct catalog *const *catalogs, size_t count, const struct question *q,
+int cabinet_answer(const struct cabinet *const *cabinets, size_t count, const struct question *q,
 		   struct buf *out, struct err *e)
 {
 	auto_buf struct buf found = { 0 };
 	for (size_t i = 0; i < count; i++)
-		collect(catalogs[i], i, q, &found);
+		collect(cabinets[i], i, q, &found);
 	struct match *matches = (struct match *)found.data;
 	size_t total = found.len / sizeof(*matches), bytes = 0;
 	if (total)
