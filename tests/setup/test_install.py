@@ -130,3 +130,19 @@ def test_an_operator_in_strict_c_builds_with_names_of_its_own(prefix, tmp_path):
     run("cc", *STRICT, "-o", tmp_path / "outsider", "-xc", "-", *flags, stdin=OPERATOR)
 
     assert '"kind":"Thing"' in run(tmp_path / "outsider", "--describe")
+
+
+def test_the_pod_operator_uses_nothing_of_the_runtime_that_the_library_lacks(prefix):
+    def symbols(which, *patterns):
+        sources = [file for pattern in patterns for file in REPOSITORY.glob(pattern)]
+        objects = [f"build/obj/{s.relative_to(REPOSITORY).with_suffix('.o')}" for s in sources]
+        built = [REPOSITORY / name for name in objects if "/pause/" not in name]
+        return set(run("nm", "--extern-only", which, "-j", *built).split())
+
+    its_protocols = (f"proto/{name}.c" for name in ("charter", "feed", "role", "writes"))
+    runtime = symbols("--defined-only", "lib/operator/*.c", *its_protocols)
+    used = symbols("--undefined-only", "podworker/**/*.c") & runtime
+    public = run("nm", "--extern-only", "--defined-only", "-j", prefix / "lib/libpodvisor.a")
+
+    assert {"op_main", "feed_open", "job_start", "request_start"} <= used
+    assert used - set(public.split()) == set()
