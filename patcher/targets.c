@@ -49,8 +49,8 @@ struct target {
 	enum { DELETION_NONE, DELETION_WANTED, DELETION_DONE } deletion;
 	bool gone;
 	int64_t waiting_since_ms; /* 0 while nothing is to be written */
-	int64_t unsent_ms,
-		sent_ms; /* of the oldest change that no patch has carried, and that one has; or 0 */
+	/* Of the oldest change that no patch has carried, and of the oldest that one has; or 0. */
+	int64_t unsent_ms, sent_ms;
 
 	struct sending sending;
 	enum { ASKED_PATCH, ASKED_READ, ASKED_DELETE } asked;
@@ -69,7 +69,8 @@ static struct histogram patches;
 static int64_t patch_failures;
 
 /* Visit an object's targets as `t`, from the first. The body may free that one. */
-#define each_twin(first, t) for (struct target *t = (first), *next_; t && (next_ = t->twin, true); t = next_)
+#define each_twin(first, t)                                                                                  \
+	for (struct target * (t) = (first), *next_; (t) && (next_ = (t)->twin, true); (t) = next_)
 
 static void set_peer(struct target *t, struct peer *peer)
 {
@@ -225,8 +226,7 @@ static void on_feed_lag(void *arg)
 
 static void on_copy_changed(const struct copies *copies, const char *uid)
 {
-	each_twin(map_get(&targets, uid), t)
-	{
+	each_twin(map_get(&targets, uid), t) {
 		if (t->copies != copies)
 			continue;
 		t->gone = false; /* an object may leave a selector and come back */
@@ -239,8 +239,7 @@ static void on_copy_changed(const struct copies *copies, const char *uid)
 
 static void on_copy_gone(const struct copies *copies, const char *uid)
 {
-	each_twin(map_get(&targets, uid), t)
-	{
+	each_twin(map_get(&targets, uid), t) {
 		if (t->copies != copies)
 			continue;
 		t->gone = true;
@@ -251,7 +250,8 @@ static void on_copy_gone(const struct copies *copies, const char *uid)
 static void on_copies_synced(void)
 {
 	map_each(&targets, struct target, first)
-		each_twin(first, t) settle(t);
+		each_twin(first, t)
+			settle(t);
 }
 
 /* Requests. */
@@ -588,8 +588,7 @@ void targets_describe(json *out, json *metrics)
 {
 	int64_t backlog = 0, oldest_ms = 0;
 	map_each(&targets, struct target, first)
-		each_twin(first, t)
-		{
+		each_twin(first, t) {
 			backlog += t->waiting_since_ms != 0;
 			if (t->waiting_since_ms && (!oldest_ms || t->waiting_since_ms < oldest_ms))
 				oldest_ms = t->waiting_since_ms;

@@ -231,7 +231,7 @@ static struct worker *worker_new(const struct controller *controller, const char
 	struct worker *w = xcalloc(1, sizeof(*w));
 	*w = (struct worker){ .controller = controller,
 			      .journal.controller = controller->name,
-			      .seat = { controller->seats, &w->slot },
+			      .seat = { .of = controller->seats, .slot = &w->slot },
 			      .uid_option = xasprintf("--uid=%s", uid),
 			      .wakes = may_have_missed_news(controller),
 			      .seen_revision = -1 };

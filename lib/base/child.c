@@ -83,12 +83,14 @@ __attribute__((unused)) static const char *option(const struct child_plan *plan,
 pid_t child_spawn(const struct child_plan *plan, struct err *e)
 {
 	CRASH_STEP_ABOUT(option(plan, "--uid="), "start", option(plan, "--job=") ?: plan->path);
+	pid_t parent = getpid(), pid;
 	/* A fork costs as much as we are large, and a manager's supervisor grows with its objects. */
-	pid_t parent = getpid();
-	pid_t pid =
-		plan->last_step ? _Fork() : vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+	if (plan->last_step)
+		pid = _Fork();
+	else
+		pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 	if (pid == 0)
-		become(plan, parent); /* NOLINT(clang-analyzer-unix.Vfork) */
+		become(plan, parent); /* NOLINT(clang-analyzer-unix.Vfork): it changes nothing of ours */
 	return pid < 0 ? err_set(e, -errno, "start %s", plan->path) : pid;
 }
 

@@ -130,9 +130,9 @@ static int replay(struct table *t, const struct buf *text, struct err *e)
 		auto_json json *line = newline ? json_parse(at, (size_t)(newline - at), e) : NULL;
 		if (number == 1 && json_int(line, "version", 0) > TABLE_VERSION)
 			return err_msg(e, -EPROTO, "%s: written by a later release of podvisor", t->path);
-		if (number == 1 && json_int(line, "version", 0) == TABLE_VERSION)
+		if (number == 1 && newline && json_int(line, "version", 0) == TABLE_VERSION)
 			t->serial = json_int(line, "serial", 0);
-		else if (number > 1 && json_str(line, "key"))
+		else if (number > 1 && newline && json_str(line, "key"))
 			apply(t, line);
 		else if (number > 1 && (!newline || newline + 1 == end))
 			return 0;

@@ -64,7 +64,7 @@ def test_the_examples_do_what_the_guide_says(api, examples):
         try:
             api.create(f"{rotas.path()}?dryRun=All", {**twice, "spec": {"members": ["a", "a"]}})
         except api_module.ApiError as error:
-            return r'spec.members has \"a\" twice' in str(error)
+            return r"spec.members has \"a\" twice" in str(error)
 
     examples.start()
     helper = [examples.program.with_name("podvisor-webhook"), f"--manifests={examples.file}"]

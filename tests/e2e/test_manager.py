@@ -160,7 +160,9 @@ def test_kinds_are_waited_for_and_may_go_and_come_back(site, manager):
 def test_in_a_cluster_it_follows_its_token_and_names_the_rights_that_it_lacks(site, manager):
     accounts = f"/api/v1/namespaces/{site.namespace}/serviceaccounts"
     site.api.create(accounts, {"metadata": {"name": "operator"}})
-    site.subjects.append({"kind": "ServiceAccount", "name": "operator", "namespace": site.namespace})
+    site.subjects.append(
+        {"kind": "ServiceAccount", "name": "operator", "namespace": site.namespace}
+    )
     echoes = site.define("Echo", "echoes", allow=False)
 
     def rotate(lifetime):

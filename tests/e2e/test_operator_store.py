@@ -114,7 +114,7 @@ def test_children_are_kept_as_they_should_be(
     for name in rests:
         wait_data(maps, name, v="1", w="1")
 
-    # A field that is no longer applied goes, as does a child. One that is only created stays as it is.
+    # A field that is no longer applied goes, as does a child. One that is only created stays.
     spec = {"apply": [config_map("exits", v="2"), config_map("second")], "prune": "ConfigMap"}
     chores.patch("exits", {"spec": spec})
     wait_data(maps, "exits", v="2")
@@ -251,7 +251,7 @@ def test_nothing_is_lost_while_a_kind_is_not_listed_or_not_watched(
     chores.wait_status("early", found=[{"old": "1"}])
     chores.wait_status("heedless", runs=2)
 
-    # In an outage one child is deleted, and one is replaced. The watcher resumes; then a new one lists.
+    # In an outage one child is deleted, and one replaced. The watcher resumes; then a new one lists.
     children = [note(site, "deleted", v="1"), note(site, "replaced", v="1")]
     for child in children:
         chores.create(child["metadata"]["name"], spec={"apply": [child]})

@@ -53,7 +53,7 @@ def test_it_is_off_unless_the_node_enables_it(api, pods):
 def test_a_pods_whole_life(host, api, pods):
     secret = Source(api, pods, "secret", "hush").put("first")
     mounts = [secret.mount, {"name": "work", "mountPath": "/srv/deep/work"}]
-    script = f"""
+    script = """
         echo "$GREETING $S_WORD `cat @/hush/WORD` `cat note` `id -u`"; echo complaint >&2
         test -s @/var/run/secrets/kubernetes.io/serviceaccount/token && echo token
         trap 'echo term >>@/shared/steps; echo bye >@/dev/termination-log; exit 3' TERM

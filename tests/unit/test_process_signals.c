@@ -27,7 +27,7 @@ static pid_t start(const char *script, const char *argument, int64_t brand)
 {
 	int ends[2];
 	struct err e;
-	assert_int_equal(pipe(ends), 0);
+	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
 	next_brand = brand;
 	pid_t pid = child_spawn(
 		&(struct child_plan){ .path = "/bin/sh",

@@ -58,7 +58,7 @@ TEST(the_cap_holds_no_seat_stays_empty_and_nobody_starves)
 	property_rounds(8) {
 		size_t cap = 1 + property_below(COUNT(kept));
 		for (struct worker *w = workers; w < workers + WORKERS; w++)
-			*w = (struct worker){ .seat = { kept[cap - 1], &w->slot } };
+			*w = (struct worker){ .seat = { .of = kept[cap - 1], .slot = &w->slot } };
 		for (int step = 0; step < 600; step++) {
 			struct worker *w = &workers[property_below(WORKERS)];
 			if (w->is == SEATED || property_chance(2)) {

@@ -108,7 +108,7 @@ class Host(Agent):
 
     def create(self, name: str, *containers: Object, **spec: object) -> Pod:
         """A pod of the process provider on this node."""
-        whole = {"nodeName": self.node, "runtimeClassName": self.node, **spec}
+        whole: Object = {"nodeName": self.node, "runtimeClassName": self.node, **spec}
         return self._pods.create(name, *(containers or [command()]), metadata=None, **whole)
 
     def output(self, main: Object, **spec: object) -> list[str]:

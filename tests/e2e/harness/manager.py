@@ -56,11 +56,12 @@ class Kind:
 
     def entry(self, **fields: object) -> Object:
         """For `manages`, `owns` or `watches`. A field that is None is left out."""
-        usual = {"apiVersion": self.api_version, "kind": self.kind, "namespace": self.namespace}
-        return {key: value for key, value in {**usual, **fields}.items() if value is not None}
+        head: Object = {"apiVersion": self.api_version, "kind": self.kind}
+        whole = {**head, "namespace": self.namespace, **fields}
+        return {key: value for key, value in whole.items() if value is not None}
 
     def create(self, name: str, metadata: Object | None = None, **fields: object) -> Object:
-        head = {"apiVersion": self.api_version, "kind": self.kind}
+        head: Object = {"apiVersion": self.api_version, "kind": self.kind}
         body = {**head, "metadata": {"name": name, **(metadata or {})}, **fields}
         return self.api.create(self.path(), body)
 
@@ -133,7 +134,7 @@ class Manager:
 
     def write(self, *controllers: Object, **fields: object) -> None:
         """Writes its file. The fields are those beside `controllers`."""
-        head = {"apiVersion": "podvisor/v1", "kind": "Manager", "name": self.name}
+        head: Object = {"apiVersion": "podvisor/v1", "kind": "Manager", "name": self.name}
         whole = {**head, "namespace": self.site.namespace, **fields, "controllers": controllers}
         self.file.write_text("".join(f"{k}: {json.dumps(v)}\n" for k, v in whole.items()))
 
@@ -146,7 +147,7 @@ class Manager:
         return [*bind, *drop, str(_BUILD / bin_dir.name / program), *arguments]
 
     def command(self, flags: Flags | None = None) -> list[str]:
-        given = {"manager": self.file, "kubeconfig": self.kubeconfig, **(flags or {})}
+        given: Flags = {"manager": self.file, "kubeconfig": self.kubeconfig, **(flags or {})}
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
         return self.as_user("podvisor", *words)
 
