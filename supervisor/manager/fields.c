@@ -1,5 +1,7 @@
 #include "supervisor/manager/fields.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "kube/names.h"
 
@@ -18,9 +20,9 @@ static int check_key(const struct yamlfile *file, json *at, const char *key, con
 static int read_scalar(const struct yamlfile *file, json *value, const struct field *field, json **out,
 		       struct err *e)
 {
-	json_type wanted = field->type->in_file;
+	assert(field->type);
 	bool lacks_unit = field->type == &value_duration && json_object_is_type(value, json_type_int);
-	int r = lacks_unit ? 0 : yamlfile_expect(file, value, wanted, field->key, e);
+	int r = lacks_unit ? 0 : yamlfile_expect(file, value, field->type->in_file, field->key, e);
 	if (r < 0)
 		return r;
 	auto_free char *base = yamlfile_path(file, ".");

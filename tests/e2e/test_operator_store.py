@@ -251,7 +251,7 @@ def test_nothing_is_lost_while_a_kind_is_not_listed_or_not_watched(
     chores.wait_status("early", found=[{"old": "1"}])
     chores.wait_status("heedless", runs=2)
 
-    # In an outage one child is deleted, and one replaced. The watcher resumes; then a new one lists.
+    # In an outage one child is deleted, and one replaced. The watcher resumes; a new one lists.
     children = [note(site, "deleted", v="1"), note(site, "replaced", v="1")]
     for child in children:
         chores.create(child["metadata"]["name"], spec={"apply": [child]})

@@ -57,12 +57,12 @@ class Kind:
     def entry(self, **fields: object) -> Object:
         """For `manages`, `owns` or `watches`. A field that is None is left out."""
         head: Object = {"apiVersion": self.api_version, "kind": self.kind}
-        whole = {**head, "namespace": self.namespace, **fields}
+        whole: Object = {**head, "namespace": self.namespace, **fields}
         return {key: value for key, value in whole.items() if value is not None}
 
     def create(self, name: str, metadata: Object | None = None, **fields: object) -> Object:
         head: Object = {"apiVersion": self.api_version, "kind": self.kind}
-        body = {**head, "metadata": {"name": name, **(metadata or {})}, **fields}
+        body: Object = {**head, "metadata": {"name": name, **(metadata or {})}, **fields}
         return self.api.create(self.path(), body)
 
     def get(self, name: str) -> Object:
@@ -135,7 +135,8 @@ class Manager:
     def write(self, *controllers: Object, **fields: object) -> None:
         """Writes its file. The fields are those beside `controllers`."""
         head: Object = {"apiVersion": "podvisor/v1", "kind": "Manager", "name": self.name}
-        whole = {**head, "namespace": self.site.namespace, **fields, "controllers": controllers}
+        whole: Object = {**head, "namespace": self.site.namespace, **fields}
+        whole["controllers"] = controllers
         self.file.write_text("".join(f"{k}: {json.dumps(v)}\n" for k, v in whole.items()))
 
     def as_user(self, program: str, *arguments: str) -> list[str]:
