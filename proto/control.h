@@ -61,7 +61,8 @@
  *	          workerLastDeath}. state is "Unknown" until a worker has named one, and
  *	         warning is the last {time, reason, message} since the last transition, or
  *	         else why a container is held up, with a null time.
- *	Detail   {phase, ready, logDirectory, keeperPid, podIPs: [text], cgroup, networkNamespace,
+ *	Detail   {phase, ready, logDirectory, keeperPid, podIPs: [text],
+ *	          provider, cgroup, networkNamespace, onHostNetwork,
  *	          volumes: [{name, kind, path, ready}],
  *	          containers: [{name, kind, image, state, reason, exitCode, pid, restartCount, id}]}
  *	         Its keys are missing until a worker has reported them. ready: all its containers are.

@@ -9,8 +9,8 @@
 #define KIND "KubeletConfiguration"
 #define API_VERSION "kubelet.config.k8s.io/v1beta1"
 
-int config_file_check_identity(const struct yamlfile *file, json *root, const char *key, const char *expected,
-			       struct err *e)
+static int check_identity(const struct yamlfile *file, json *root, const char *key, const char *expected,
+			  struct err *e)
 {
 	if (json_str_is(root, key, expected))
 		return 0;
@@ -130,14 +130,20 @@ static void note_ignored(json *object, const char *prefix, json *ignored)
 	}
 }
 
+int config_file_open(struct yamlfile *file, const char *path, const char *api_version, const char *kind,
+		     json **root, struct err *e)
+{
+	int r = yamlfile_load(file, path, e);
+	r = r ? r : yamlfile_document(file, kind, root, e);
+	r = r ? r : check_identity(file, *root, "kind", kind, e);
+	return r ? r : check_identity(file, *root, "apiVersion", api_version, e);
+}
+
 int config_file_read(const char *path, json *values, json *ignored, struct err *e)
 {
 	auto_yamlfile struct yamlfile file = { 0 };
 	json *root = NULL;
-	int r = yamlfile_load(&file, path, e);
-	r = r ? r : yamlfile_document(&file, KIND, &root, e);
-	r = r ? r : config_file_check_identity(&file, root, "kind", KIND, e);
-	r = r ? r : config_file_check_identity(&file, root, "apiVersion", API_VERSION, e);
+	int r = config_file_open(&file, path, API_VERSION, KIND, &root, e);
 	for (const struct config_option *option = config_options; r == 0 && option->type; option++)
 		if (option->key)
 			r = read_option(&file, root, option, values, e);

@@ -11,6 +11,6 @@
  */
 int config_file_read(const char *path, json *values, json *ignored, struct err *e);
 
-/* Fail unless the document's `kind` or `apiVersion` is as expected. */
-int config_file_check_identity(const struct yamlfile *file, json *root, const char *key, const char *expected,
-			       struct err *e);
+/* Load a file, and find its one document of that apiVersion and kind. *root is the file's. */
+int config_file_open(struct yamlfile *file, const char *path, const char *api_version, const char *kind,
+		     json **root, struct err *e);

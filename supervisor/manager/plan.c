@@ -228,9 +228,6 @@ int plan_read(const char *path, const char *namespace, json **out, struct err *e
 {
 	auto_yamlfile struct yamlfile file = { 0 };
 	json *root = NULL;
-	int r = yamlfile_load(&file, path, e);
-	r = r ? r : yamlfile_document(&file, KIND, &root, e);
-	r = r ? r : config_file_check_identity(&file, root, "kind", KIND, e);
-	r = r ? r : config_file_check_identity(&file, root, "apiVersion", API_VERSION, e);
+	int r = config_file_open(&file, path, API_VERSION, KIND, &root, e);
 	return r ? r : read_root(&file, root, namespace, out, e);
 }
