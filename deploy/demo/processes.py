@@ -1,7 +1,7 @@
 """The sandbox's processes, read from /proc."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Process:
 
 def snapshot() -> list[Process]:
     """Every live process, by pid. Zombies are left out."""
-    found = (_read(entry) for entry in Path("/proc").iterdir() if entry.name.isdigit())
-    return sorted(filter(None, found), key=lambda process: process.pid)
+    pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
+    return list(filter(None, map(_look_at, pids)))
 
 
 def descendants(root: int, among: list[Process]) -> list[Process]:
@@ -44,15 +44,22 @@ def descendants(root: int, among: list[Process]) -> list[Process]:
     return children + [below for child in children for below in descendants(child.pid, among)]
 
 
-def _read(entry: Path) -> Process | None:
+def _look_at(pid: int) -> Process | None:
+    command = _read(pid, "cmdline").decode(errors="replace")
+    after_name = _read(pid, "stat").rpartition(b")")[2].split()
+    cgroups = _read(pid, "cgroup").decode()
+    if not (command and after_name and cgroups):
+        return None
+    return Process(pid, int(after_name[1]), tuple(command.rstrip("\0").split("\0")), cgroups)
+
+
+def _read(pid: int, name: str) -> bytes:
+    """Empty if it has ended. Tests poll this so often that pathlib's overhead would show."""
     try:
-        command = (entry / "cmdline").read_bytes().decode(errors="replace")
-        after_name = (entry / "stat").read_bytes().rpartition(b")")[2].split()
-        cgroups = (entry / "cgroup").read_text()
+        descriptor = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
+        try:
+            return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b""))
+        finally:
+            os.close(descriptor)
     except (FileNotFoundError, ProcessLookupError):
-        return None
-    if not command:
-        return None
-    return Process(
-        int(entry.name), int(after_name[1]), tuple(command.rstrip("\0").split("\0")), cgroups
-    )
+        return b""

@@ -247,7 +247,8 @@ class Site:
         self.managers: list[Manager] = []
         self._made: list[str] = []
         self._defined: list[Kind] = []
-        self.make("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+        # It stays, since deleting a namespace takes the control plane more work than a test does.
+        api.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         self.allow("", "events", verbs=["create", "patch"], everywhere=True)
 
     def make(self, collection: str, body: Object) -> Object:
@@ -335,7 +336,7 @@ class Site:
 
 
 def _release_all(kind: Kind) -> None:
-    """A finalizer would keep the definition and the namespace."""
+    """A finalizer would keep the definition."""
     for obj in (kind.api.find(kind.path()) or {}).get("items", []):
         try:
             if obj["metadata"].get("finalizers"):
