@@ -1,8 +1,11 @@
 """examples/operators/ as docs/operators.md runs it, with no rights but those of its rbac.yaml."""
 
+import contextlib
 import os
+import random
 import re
 import shutil
+import signal
 import time
 from datetime import datetime, timezone
 
@@ -48,6 +51,27 @@ def examples(manager):
             kubectl("delete", name)
 
 
+def churn(manager, rotas, maps, banners):
+    """Changes Rotas and spoils their children, while processes die. Returns who is on duty."""
+    draw, on_duty = random.Random(1), {}
+    for step in range(120):
+        name, spec = f"r{draw.randrange(8)}", {"members": [f"m{step}"], "announce": True}
+        if name not in on_duty:
+            on_duty[name] = rotas.create(name, spec=spec)["spec"]["members"][0]
+        elif draw.random() < 0.4:
+            on_duty[name] = rotas.patch(name, {"spec": spec})["spec"]["members"][0]
+        elif draw.random() < 0.3:
+            rotas.delete(name)
+            del on_duty[name]
+        else:
+            draw.choice([maps, banners]).delete(name)
+        role = {40: "watcher", 80: "patcher"}.get(step, "worker")
+        for victim in manager.processes(role)[:1] if step % 4 == 0 else []:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(victim.pid, signal.SIGKILL)
+    return on_duty
+
+
 def test_the_examples_do_what_the_guide_says(api, examples):
     banners = Kind(api, VERSION, "Banner", "banners", "examples")
     rotas = Kind(api, VERSION, "Rota", "rotas", "examples")
@@ -55,7 +79,8 @@ def test_the_examples_do_what_the_guide_says(api, examples):
 
     def wait_shown(*texts):
         def shown():
-            return sorted(file.read_text() for file in (examples.home / "banners").iterdir())
+            with contextlib.suppress(FileNotFoundError):
+                return sorted(file.read_text() for file in (examples.home / "banners").iterdir())
 
         wait_for(f"{texts}", lambda: shown() == sorted(f"{t}\n" for t in texts), explain=shown)
 
@@ -90,7 +115,14 @@ def test_the_examples_do_what_the_guide_says(api, examples):
     banners.create("odd", spec={"text": "Odd.", "until": "teatime"})
     banners.wait_status("odd", phase="Failed", message='spec.until: "teatime" is not a time')
     banners.wait_status("brief", phase="Expired")
+    rotas.delete("pager")
     wait_shown("Welcome aboard.")
+
+    on_duty = churn(examples, rotas, maps, banners)
+    for name, member in on_duty.items():
+        rotas.wait_status(name, onDuty=member)
+        maps.wait(name, member, lambda o: o["data"]["onDuty"] == member)
+    wait_shown("Welcome aboard.", *(f"{name}: {who} is on duty" for name, who in on_duty.items()))
 
     kubectl("delete", "rotas,banners", "--all")
     wait_shown()
