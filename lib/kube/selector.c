@@ -188,7 +188,7 @@ void selector_free(struct selector *s)
 	free(s);
 }
 
-char *selector_text(const struct selector *s)
+static char *canonical_text(const struct selector *s)
 {
 	struct buf text = { 0 };
 	for (size_t i = 0; i < s->count; i++)
@@ -203,7 +203,7 @@ int selector_normalize(const char *text, char **out, struct err *e)
 	int r = selector_parse(text, &s, e);
 	if (r < 0)
 		return r;
-	*out = selector_text(s);
+	*out = canonical_text(s);
 	selector_free(s);
 	return 0;
 }

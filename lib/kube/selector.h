@@ -21,9 +21,6 @@ void selector_free(struct selector *s);
  * The same text for selectors that differ only in spacing, order, repetition, or the spelling of an
  * operator: "b==2, a in (1)" gives "a=1,b=2". It is not escaped for a URL. For the caller to free.
  */
-char *selector_text(const struct selector *s);
-
-/* Both in one: *out is the canonical form of text. */
 int selector_normalize(const char *text, char **out, struct err *e);
 
 /* A new array of {key, operator, values?}, as matchExpressions has them; but also with "Gt" and "Lt". */
