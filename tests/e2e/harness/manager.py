@@ -202,6 +202,9 @@ class Manager:
             return []
         everything, root = snapshot(), self.daemon.pid
         tree = [p for p in everything if p.pid == root] + descendants(root, everything)
+        # A child looks like its parent until it executes, and so does the search for leaks.
+        argvs = {p.pid: p.argv for p in tree}
+        tree = [p for p in tree if p.argv != argvs.get(p.parent)]
         return [p for p in tree if role in (None, role_of(p)) and p.mentions(uid)]
 
     def process(self, role: str, uid: str = "", *, other_than: int = 0) -> Process:

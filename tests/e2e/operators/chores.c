@@ -130,6 +130,8 @@ static int bid(void *record, struct err *e)
 {
 	json *last;
 	int64_t version;
+	if (json_key(record, "bid")) /* a predecessor may have made that change already */
+		return DRAWING;
 	if ((int64_t)json_count(json_put_array(record, "tickets")) >= json_int(spec("draw"), "", 0))
 		return AWAITING;
 	int r = op_shared_get(COUNTER, &last, &version, e);
