@@ -82,7 +82,8 @@ def test_the_examples_do_what_the_guide_says(api, examples):
             with contextlib.suppress(FileNotFoundError):
                 return sorted(file.read_text() for file in (examples.home / "banners").iterdir())
 
-        wait_for(f"{texts}", lambda: shown() == sorted(f"{t}\n" for t in texts), explain=shown)
+        # The garbage collector looks for new kinds only twice a minute.
+        wait_for(f"{texts}", lambda: shown() == sorted(f"{t}\n" for t in texts), 150, shown)
 
     def is_denied():
         twice = {"apiVersion": VERSION, "kind": "Rota", "metadata": {"name": "twice"}}
@@ -98,7 +99,7 @@ def test_the_examples_do_what_the_guide_says(api, examples):
     wait_for("the webhook to judge", is_denied, explain=examples.log)
 
     kubectl("apply", f"-f={EXAMPLES}/samples.yaml")
-    kubectl("wait", "--for=condition=Ready", "banner/welcome", "rota/pager")
+    kubectl("wait", "--for=condition=Ready", "--timeout=120s", f"-f={EXAMPLES}/samples.yaml")
     wait_shown("Welcome aboard.", "pager: storage is on duty")
     assert rotas.get("pager")["spec"]["shiftSeconds"] == 7 * 24 * 3600
 
@@ -124,7 +125,7 @@ def test_the_examples_do_what_the_guide_says(api, examples):
         maps.wait(name, member, lambda o: o["data"]["onDuty"] == member)
     wait_shown("Welcome aboard.", *(f"{name}: {who} is on duty" for name, who in on_duty.items()))
 
-    kubectl("delete", "rotas,banners", "--all")
+    kubectl("delete", "rotas.podvisor.example,banners.podvisor.example", "--all")
     wait_shown()
     assert "forbidden" not in examples.log().lower()
 

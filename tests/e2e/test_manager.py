@@ -252,7 +252,7 @@ def test_podvisorctl_shows_and_restarts_workers(site, manager, echoes):
         return ctl.json("status")["controllers"][0]
 
     at_rest = {"byState": {"Echoed": PAGE, "Hearing": 1}, "liveWorkers": 1, "queuedWorkers": 0}
-    wait_for("all to rest", lambda: at_rest.items() <= summary().items(), explain=summary)
+    wait_for("all to rest", lambda: at_rest.items() <= summary().items(), 200, summary)
     worker = manager.process("worker", held)
     rows = ctl.json("ps")
     assert [row["name"] for row in rows] == sorted(o["metadata"]["name"] for o in echoes.all())
