@@ -178,7 +178,7 @@ class Agent:
             for process in everything
             if process.role
             and role in (None, process.role)
-            and (process.pid in tree or process.mentions(str(self.run_dir)))
+            and (process.pid in tree or process.names_path_in(self.run_dir))
             and process.mentions(uid)
         ]
 

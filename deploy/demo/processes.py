@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Process:
 
     def mentions(self, text: str) -> bool:
         return any(text in argument for argument in self.argv)
+
+    def names_path_in(self, directory: Path) -> bool:
+        """Whether an argument, or a flag's value, is that directory or lies in it."""
+        values = (argument.rpartition("=")[2] for argument in self.argv)
+        return any(f"{value}/".startswith(f"{directory}/") for value in values)
 
 
 def snapshot() -> list[Process]:
