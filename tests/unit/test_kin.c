@@ -1,4 +1,5 @@
 /* Killing a command with all that it started. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -31,9 +32,12 @@ static bool all_sleep(pid_t session)
 static pid_t start_until_it_hangs(const char *shell, const char *script)
 {
 	const char *argv[] = { "sh", "-c", script, NULL };
+	auto_free char *path = child_find(shell, getenv("PATH"));
 	struct err e;
+	if (!path)
+		fail_msg("%s is not in PATH: use `scripts/run-tests unit`", shell);
 	unlink("up");
-	pid_t pid = child_spawn(&(struct child_plan){ .path = shell, .argv = argv, .own_session = true }, &e);
+	pid_t pid = child_spawn(&(struct child_plan){ .path = path, .argv = argv, .own_session = true }, &e);
 	assert_succeeds(pid, e);
 	for (int64_t due_ms = clock_ms() + SECONDS(60); access("up", F_OK) < 0 || !all_sleep(pid);
 	     usleep(1000))
@@ -43,7 +47,7 @@ static pid_t start_until_it_hangs(const char *shell, const char *script)
 
 TEST(a_shell_leaves_no_zombie_and_does_not_get_to_its_next_command)
 {
-	static const char *const shells[] = { "/bin/sh", "/bin/bash", "/bin/busybox" };
+	static const char *const shells[] = { "sh", "bash", "busybox" };
 	static const char *const scripts[] = {
 		HANG "; : >late",
 		HANG " || : >late",
