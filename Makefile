@@ -1,7 +1,7 @@
 # make            the programs, in build/bin; the library and the operators, in build/lib and build/operators
 # make install    or uninstall; PREFIX=/usr/local LIBDIR=PREFIX/lib DESTDIR=
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
-# make test       unit, property and end-to-end tests
+# make test       unit, property and end-to-end tests; ALL=1 runs each of the last on both builds
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
 # make bench      measure podvisor beside kubelet, and a manager; ONLY="exec-stdin operators" ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
@@ -49,7 +49,7 @@ demo:
 test:
 	+@$(call again,test) programs
 	+@$(call again,test) $(SANITIZED) programs unit-programs
-	@scripts/run-tests
+	@scripts/run-tests $(if $(ALL),--all)
 
 chaos:
 	+@$(call again,test) programs
