@@ -300,6 +300,14 @@ static bool raises_doubt(const struct target *t, const struct rest_reply *reply)
 	       !t->in_place && !copies_lack(t->copies, t->uid);
 }
 
+/* NodeRestriction looks for the pod to be deleted in a cache, which may trail our feed. */
+static bool is_belied(const struct target *t, const struct rest_reply *reply)
+{
+	const struct map *objects = copies_all(t->copies);
+	return is_not_found(reply) && t->asked == ASKED_DELETE && !settings.manager && objects &&
+	       map_get(objects, t->uid);
+}
+
 static bool means_gone(const struct target *t, const struct rest_reply *reply)
 {
 	if (is_not_found(reply) || (reply->status && reply->code == 409 && t->asked == ASKED_DELETE))
@@ -378,6 +386,8 @@ static void on_error(struct target *t, const struct rest_reply *reply)
 	bool of_patch = t->asked == ASKED_PATCH;
 	if (raises_doubt(t, reply)) {
 		t->in_doubt = true;
+	} else if (is_belied(t, reply)) {
+		sender_ask(&t->sending, rest_retry_ms(&t->failures, reply));
 	} else if (t->gone || means_gone(t, reply)) {
 		t->gone = true;
 		t->in_doubt = false;

@@ -151,6 +151,17 @@ def test_a_404_from_a_proxy_does_not_lose_the_status(rig, api):
     assert api.get(path(pod))["status"]["message"] == "kept"
 
 
+def test_a_deletion_is_repeated_while_the_feed_belies_its_404(rig, api):
+    """NodeRestriction answers so until its own cache has the pod."""
+    pod, worker = started(rig)
+    catch_up(rig)
+    rig.proxy.inject("DELETE", lambda x: x.answer(404, status(404, "NotFound")), times=2)
+    worker.delete()
+    worker.wait_deleted()
+    assert not api.find(path(pod))
+    assert [x.code for x in rig.proxy.seen("DELETE")][:2] == [404, 404]
+
+
 def test_a_namesake_is_neither_patched_nor_deleted(rig, api):
     """There is no watcher, so the server's answers alone must tell."""
     rig.start("patcher")
