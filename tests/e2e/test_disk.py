@@ -10,7 +10,7 @@ import pytest
 
 from demo import image, registry, tools
 from demo.wait import wait_for
-from harness import leftovers
+from harness import leftovers, trees
 from harness.ctl import Ctl
 from harness.disturb import assert_undisturbed, replace, wait_for_a_status
 from harness.pod import container_status, state
@@ -128,7 +128,7 @@ def test_copy_that_cannot_be_saved_goes_and_returns_with_the_space(api, pods, ma
     pod.wait_ready()
 
     def copies():
-        return [file.read_text() for file in machine.pod_dir(pod.uid).glob("kept-conf*.json")]
+        return trees.texts(machine.pod_dir(pod.uid), "kept-conf*.json")
 
     with disk.full():
         settings.put("new" * 3000)

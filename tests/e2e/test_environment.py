@@ -4,6 +4,7 @@ import pytest
 
 from demo import image, network, registry
 from demo.wait import wait_for
+from harness import trees
 from harness.pod import state
 from harness.pods import container, until_released
 from harness.sources import Source, create
@@ -125,7 +126,7 @@ def test_values_are_read_anew_at_each_start_and_a_missing_key_is_named(api, pods
     copies = pod.agent.state_dir / "pods" / pod.uid
     wait_for(
         "the worker to hear of it",
-        lambda: not any("WORD" in copy.read_text() for copy in copies.glob("kept-*.json")),
+        lambda: not any("WORD" in copy for copy in trees.texts(copies, "kept-*.json")),
     )
     pods.release("go")
     waiting = state(pod.wait_waiting("CreateContainerConfigError"), "waiting")

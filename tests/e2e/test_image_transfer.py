@@ -10,6 +10,7 @@ import pytest
 
 from demo import image, network, pki, registry
 from demo.wait import wait_for
+from harness import trees
 from harness.fake_registry import Reply, blob_path
 from harness.pulling import BLOB, LAYER, SMALL, encoded, names_in, redirect, unique_layer
 
@@ -103,7 +104,7 @@ def test_one_bad_layer_ends_the_others(puller, fake):
     fake.hold(held)
 
     def once_the_other_is_half_made(_):
-        wait_for("half a layer", lambda: list(puller.store.glob("drafts/*/*/layer/unique")))
+        wait_for("half a layer", lambda: trees.matching(puller.store, "drafts/*/*/layer/unique"))
         return Reply(body=bad.content[::-1])
 
     fake.routes[blob_path(bad)] = once_the_other_is_half_made
@@ -118,7 +119,7 @@ def test_a_puller_and_its_lanes_end_together(spare, asker, fake):
     for victim_is_lane in (True, False):
         key = str(victim_is_lane)
         asker.want(key, reference)
-        wait_for("two halves", lambda: len(list(store.glob("drafts/*/*/layer/unique"))) == 2)
+        wait_for("two halves", lambda: len(trees.matching(store, "drafts/*/*/layer/unique")) == 2)
         family = spare.processes("puller", reference)
         pids = {each.pid for each in family}
         victim = next(each for each in family if (each.parent in pids) == victim_is_lane)

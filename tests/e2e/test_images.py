@@ -12,7 +12,7 @@ import pytest
 from demo import image, registry
 from demo.image import Blob, Layer, directory, file, layer
 from demo.wait import wait_for
-from harness import archives
+from harness import archives, trees
 from harness.ctl import Ctl
 from harness.fake_registry import Reply, blob_path
 from harness.pod import container_status, state
@@ -149,7 +149,7 @@ def test_a_killed_nodeworker_keeps_its_images_and_redoes_its_pull(pods, new_agen
     fake.hold(held)
     main = container("wc -c </unique", image=reference)
     pod = pods.create("p", main, restartPolicy="Never", **on_spare)
-    [half_made] = wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
+    [half_made] = wait_for("half a layer", lambda: trees.matching(store, "drafts/**/layer/unique"))
 
     os.kill(spare.process("nodeworker").pid, signal.SIGKILL)
     fake.wait_asked(blob_path(held), times=2)
@@ -232,7 +232,7 @@ def test_a_killed_puller_fails_its_pull_and_is_swept(spare, asker, fake):
     reference = fake.serve(image.build([held]))
     fake.hold(held)
     asker.want("killed", reference)
-    wait_for("half a layer", lambda: list(store.glob("drafts/**/layer/unique")))
+    wait_for("half a layer", lambda: trees.matching(store, "drafts/**/layer/unique"))
     os.kill(spare.process("puller", reference).pid, signal.SIGKILL)
     assert "podvisor-puller: killed by signal 9" in asker.answer("killed")["message"]
     wait_for("the draft to be swept", lambda: not names_in(store, "drafts"))

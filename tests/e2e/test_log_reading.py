@@ -1,14 +1,13 @@
 """kubectl logs, and rotation under those who read."""
 
-import contextlib
 import re
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from demo.wait import wait_for
+from harness import trees
 from harness.disturb import Installation, replace
 from harness.gateway import Gateway
 from harness.pod import container_status, state
@@ -55,10 +54,7 @@ def stalled_follower(gateway, pod):
 
 def held_for_logs(agent):
     """The gateway's open logs, and its inotify instances, which take their watches with them."""
-    targets = []
-    for link in Path(f"/proc/{agent.process('gateway').pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            targets.append(str(link.readlink()))
+    targets = trees.descriptors(agent.process("gateway").pid)
     return [text for text in targets if "inotify" in text or str(agent.pod_logs_dir) in text]
 
 

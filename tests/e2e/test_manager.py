@@ -10,6 +10,7 @@ import pytest
 
 from demo import pki
 from demo.wait import wait_for
+from harness import trees
 from harness.ctl import UNHEALTHY, complete
 from harness.manager import DEFINITIONS, USER, role_of
 from harness.proxy import status
@@ -198,7 +199,7 @@ def test_in_a_cluster_it_follows_its_token_and_names_the_rights_that_it_lacks(si
     round_trip(echoes, "two")
     assert {proxy.seen(v)[-1].headers["Authorization"] for v in ("WATCH", "PATCH")} == {new}
     assert roles == {manager.process(role).pid for role in ("watcher", "patcher")}
-    kept = [p.read_text() for p in manager.run_dir.rglob("*") if p.is_file()] + [manager.log()]
+    kept = [*trees.texts(manager.run_dir, "**/*"), manager.log()]
     assert not any(token.split()[1] in text for token in (old, new) for text in kept)
 
 

@@ -19,7 +19,7 @@ from demo import tools
 from demo.api import ApiError
 from demo.processes import snapshot
 from demo.wait import wait_for
-from harness import webhooks
+from harness import trees, webhooks
 
 HELPER = Path(os.environ["PODVISOR_BIN"]) / "podvisor-webhook"
 RUNNING_MAX, WAITING_MAX, REVIEW_MAX = 16, 256, 7 << 20
@@ -260,8 +260,7 @@ def test_the_certificate_is_waited_for_rotated_and_kept_if_the_next_is_bad(site,
         wait_for("the first again", lambda: court.certificate() == decoded(first, "tls.crt"))
         assert manager.process("webhook") == server and "webhook" not in problems(manager)
 
-    files = [path for path in manager.home.rglob("*") if path.is_file()]
-    written = manager.log() + "".join(path.read_text(errors="replace") for path in files)
+    written = manager.log() + "".join(trees.texts(manager.home, "**/*"))
     for each in (first, second):
         assert decoded(each, "tls.key").splitlines()[2] not in written
         assert each["data"]["tls.key"][80:140] not in written

@@ -153,9 +153,9 @@ def test_what_stands_in_a_childs_way_is_reported(
     chores.create("denied", spec={"apply": [config_map("denied", ours, v="1")]})
     wait_event(site, "denied", r'Cannot apply ConfigMap denied: .*patch.*"configmaps"')
     proxy.inject("PATCH", lambda x: x.answer(503, status(503, "Unavailable")), 1, "/configmaps/")
+    wait_event(site, "denied", "injected")
     site.allow("", "configmaps", verbs=["patch", "create", "delete"])
     chores.wait_status("denied", phase="Done")
-    wait_event(site, "denied", "injected")
 
     # The selector hides another's object from the store, and one of ours that loses its label.
     theirs = maps.create("hidden", data={"v": "theirs"})

@@ -6,6 +6,7 @@ import signal
 import pytest
 from demo.api import condition
 from demo.wait import wait_for
+from harness import trees
 from harness.manager import USER
 from harness.proxy import status
 
@@ -46,7 +47,7 @@ class Stage:
     def wait_cleaned(self, obj):
         def left():
             places = (self.manager.state_dir, self.manager.run_dir)
-            return [path for place in places for path in place.rglob(f"*{uid_of(obj)}*")]
+            return [path for top in places for path in trees.matching(top, f"**/*{uid_of(obj)}*")]
 
         wait_for("its clean-up", lambda: self.trace(obj)[-3:] == CLEAN_UP, explain=self.manager.log)
         wait_for("its files to go", lambda: not left(), explain=left)

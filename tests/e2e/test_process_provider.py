@@ -10,7 +10,7 @@ import pytest
 from demo import cgroups
 
 from demo.wait import wait_for
-from harness import consoles, disturb, leftovers
+from harness import consoles, disturb, leftovers, trees
 from harness.hosts import CLASSES, USER, Host, command, gate, shell
 from harness.pod import container_status, state
 from harness.pods import IDLE
@@ -185,7 +185,11 @@ def test_an_unprivileged_pod_sees_nothing_of_the_node_or_its_neighbours(host, ap
     # A renewed key is a new file.
     shutil.copy(host.key, host.home / "renewed")
     (host.home / "renewed").rename(host.key)
-    (word,) = [file for top in (host.root_dir, host.run_dir) for file in top.glob("**/hush/WORD")]
+    (word,) = [
+        file
+        for top in (host.root_dir, host.run_dir)
+        for file in trees.matching(top, "**/hush/WORD")
+    ]
     files = [host.kubeconfig, host.key, word, neighbour.log_file(), host.run_dir / "settings.json"]
     files += ["/mnt/kubeconfig", "/mnt/keys/node.key"]
     readable = f"for file in {' '.join(map(str, files))}; do test -r $file && echo $file; done"
@@ -242,7 +246,9 @@ def test_it_runs_in_the_pods_cgroup(host, pods):
     pod = host.create("greedy", command(greedy, resources=limits), restartPolicy="Never")
     instance = container_status(pod.wait_ready())["containerID"].partition("://")[2]
     assert f"/kubepods/burstable/pod{pod.uid}/{instance}\n" in run(pod, "cat /proc/self/cgroup")[1]
-    groups = leftovers.cgroup_directories(pod.uid) + list(cgroups.ROOT.glob(f"*/*/*/*/*{pod.uid}"))
+    groups = leftovers.cgroup_directories(pod.uid) + trees.matching(
+        cgroups.ROOT, f"*/*/*/*/*{pod.uid}"
+    )
     if not any([*group.glob("memory.max"), *group.glob("memory.limit*")] for group in groups):
         pod.wait_event("UnsupportedField", "resources.limits.memory is not enforced")
         return

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from demo.wait import wait_for
-from harness import leftovers
+from harness import leftovers, trees
 from harness.ctl import Ctl
 from harness.machine import TOKEN
 from harness.pod import container_status, state
@@ -35,7 +35,7 @@ def wait_file(machine, pod, pattern, text):
     """Waits until one of the pod's files in the state directory holds text."""
 
     def holds():
-        return any(text in file.read_text() for file in machine.pod_dir(pod.uid).glob(pattern))
+        return any(text in held for held in trees.texts(machine.pod_dir(pod.uid), pattern))
 
     wait_for(f"{text} in {pattern}", holds)
 

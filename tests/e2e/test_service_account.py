@@ -2,7 +2,7 @@
 
 from demo import pki
 from demo.api import Api
-from harness import leftovers
+from harness import leftovers, trees
 from harness.pods import IDLE, container
 
 MOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -49,7 +49,7 @@ def test_token_is_kept_off_the_disk_and_out_of_the_log(pods, agent):
     holders = [
         path
         for root in roots
-        for path in (root, *root.rglob("*"))
+        for path in (root, *trees.matching(root, "**/*"))
         if path.is_file() and token.encode() in path.read_bytes()
     ]
     disk = agent.root_dir.stat().st_dev

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from demo.wait import wait_for
-from harness import start_up
+from harness import start_up, trees
 from harness.ctl import Ctl
 from harness.disturb import EXITS_7, Installation, assert_undisturbed, kill, wait_for_a_status
 from harness.pod import state
@@ -129,7 +129,7 @@ def test_upgrades_at_once_all_end_and_leak_nothing(pods, node):
     assert ctl.json("inspect", done.uid)["containers"][0]["exitCode"] == 0
     wait_for("the last to end", lambda: ctl.json("status")["state"] == "Running")
     watcher = node.process("watcher")
-    held = [str(fd.readlink()) for fd in Path(f"/proc/{watcher.pid}/fd").iterdir()]
+    held = trees.descriptors(watcher.pid)
     assert not [name for name in held if name.endswith(".lock") or "memfd" in name]
     assert b"PODVISOR_LEGACY" not in Path(f"/proc/{watcher.pid}/environ").read_bytes()
 
