@@ -1,11 +1,13 @@
 """A small client for the Kubernetes API. Objects are plain dictionaries."""
 
+import contextlib
 import http.client
 import json
 import select
 import socket
 import ssl
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from . import network, pki
@@ -64,10 +66,14 @@ class Api:
     def watch(self, path: str) -> "Watch":
         """Records every change to a collection from now on."""
         path += "&" if "?" in path else "?"
-        version = self.get(path)["metadata"]["resourceVersion"]
-        connection = self._connect()
-        connection.request("GET", f"{path}watch=1&resourceVersion={version}", None, self._headers)
-        return Watch(connection)
+
+        def ask(version: str) -> http.client.HTTPSConnection:
+            connection = self._connect()
+            target = f"{path}watch=1&resourceVersion={version}"
+            connection.request("GET", target, None, self._headers)
+            return connection
+
+        return Watch(ask, self.get(path)["metadata"]["resourceVersion"])
 
     def request(
         self, method: str, path: str, body: object = None, content_type: str = "application/json"
@@ -116,16 +122,15 @@ class Api:
 
 
 class Watch:
-    """A watch in the background. `events` grows until the `with` block ends."""
+    """A watch in the background. `events` grows until the `with` block or the server ends."""
 
-    def __init__(self, connection: http.client.HTTPSConnection) -> None:
+    def __init__(self, ask: Callable[[str], http.client.HTTPSConnection], version: str) -> None:
         self.events: list[Object] = []
-        self._connection = connection
-        self._socket = connection.sock
-        self._response = connection.getresponse()
-        if self._response.status != 200:
-            raise ApiError("watch", self._response.status, self._response.read().decode())
-        self._socket.settimeout(None)
+        self._ask = ask
+        self._version = version
+        self._lock = threading.Lock()  # for the connection and _is_over
+        self._is_over = False
+        self._open()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -138,16 +143,38 @@ class Watch:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        if self._reader.is_alive():
+        with self._lock, contextlib.suppress(OSError):
+            self._is_over = True
             # Below TLS, whose state belongs to the reading thread.
             socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
         self._reader.join()
         self._connection.close()
 
+    def _open(self) -> None:
+        self._connection = self._ask(self._version)
+        self._socket = self._connection.sock
+        self._response = self._connection.getresponse()
+        if self._response.status != 200:
+            raise ApiError("watch", self._response.status, self._response.read().decode())
+        self._socket.settimeout(None)
+
     def _read(self) -> None:
-        try:
-            for line in self._response:
-                if line.endswith(b"\n"):
-                    self.events.append(json.loads(line))
-        except (OSError, http.client.HTTPException):
-            return
+        """The server ends a watch that has fallen a moment behind, which then has to resume."""
+        with contextlib.suppress(OSError, http.client.HTTPException, ApiError):
+            while self._read_to_end():
+                with self._lock:
+                    if self._is_over:
+                        return
+                    self._connection.close()
+                    self._open()
+
+    def _read_to_end(self) -> bool:
+        """Returns whether the watch can resume."""
+        for line in self._response:
+            if line.endswith(b"\n"):
+                event = json.loads(line)
+                self.events.append(event)
+                if event["type"] == "ERROR":
+                    return False
+                self._version = event["object"]["metadata"]["resourceVersion"]
+        return True
