@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -31,8 +32,26 @@ SAMPLE_SECONDS = 0.2
 def measure(few: int, many: int, max_workers: int) -> Growth:
     tools.run("kubectl", "apply", f"--filename={DEFINITIONS}")
     tools.run("kubectl", "wait", "--for=condition=Established", f"--filename={DEFINITIONS}")
+    _wait_for_the_garbage_collector()
     _run(WARM_UP_OBJECTS, max_workers)
-    return Growth(max_workers, _run(few, max_workers), _run(many, max_workers))
+    # On both sides of the long run, so that the machine's drift affects both sizes alike.
+    before, large, after = (_run(count, max_workers) for count in (few, many, few))
+    means = {
+        figure: (value + after.figures[figure]) / 2 for figure, value in before.figures.items()
+    }
+    means[growth.PEAK_WORKERS] = max(run.figures[growth.PEAK_WORKERS] for run in (before, after))
+    return Growth(max_workers, Run(few, means), large)
+
+
+def _wait_for_the_garbage_collector() -> None:
+    """It takes up a new kind within half a minute, and from then on adds to every write's cost."""
+    api = Api()
+    path = f"/apis/{GROUP}/v1/namespaces/default/banners"
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": str(uuid.uuid4())}
+    metadata = {"name": "orphan", "ownerReferences": [owner]}
+    kind = {"apiVersion": f"{GROUP}/v1", "kind": "Banner"}
+    api.create(path, {**kind, "metadata": metadata, "spec": {"text": "orphan"}})
+    wait_for("an orphan to be collected", lambda: not api.find(f"{path}/orphan"), 150)
 
 
 def _run(count: int, max_workers: int) -> Run:
