@@ -15,7 +15,7 @@ from demo import tools
 from demo.api import Api, Object, Watch
 from demo.errors import ClusterError
 from demo.wait import wait_for
-from harness.manager import USER, Manager, Site, role_of
+from harness.manager import USER, Kind, Manager, Site, role_of
 
 from . import growth
 from .growth import Growth, Run
@@ -45,13 +45,10 @@ def measure(few: int, many: int, max_workers: int) -> Growth:
 
 def _wait_for_the_garbage_collector() -> None:
     """It takes up a new kind within half a minute, and from then on adds to every write's cost."""
-    api = Api()
-    path = f"/apis/{GROUP}/v1/namespaces/default/banners"
+    banners = Kind(Api(), f"{GROUP}/v1", "Banner", "banners", "default")
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": str(uuid.uuid4())}
-    metadata = {"name": "orphan", "ownerReferences": [owner]}
-    kind = {"apiVersion": f"{GROUP}/v1", "kind": "Banner"}
-    api.create(path, {**kind, "metadata": metadata, "spec": {"text": "orphan"}})
-    wait_for("an orphan to be collected", lambda: not api.find(f"{path}/orphan"), 150)
+    banners.create("orphan", {"ownerReferences": [owner]}, spec={"text": "orphan"})
+    wait_for("an orphan to be collected", lambda: not banners.find("orphan"), 150)
 
 
 def _run(count: int, max_workers: int) -> Run:

@@ -54,7 +54,7 @@ def stalled_follower(gateway, pod):
 
 def held_for_logs(agent):
     """The gateway's open logs, and its inotify instances, which take their watches with them."""
-    targets = trees.descriptors(agent.process("gateway").pid)
+    targets = trees.descriptors(agent.process("gateway").pid).values()
     return [text for text in targets if "inotify" in text or str(agent.pod_logs_dir) in text]
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from demo import cgroups
 
 from demo.wait import wait_for
 from harness import consoles, disturb, leftovers, trees
@@ -246,9 +245,7 @@ def test_it_runs_in_the_pods_cgroup(host, pods):
     pod = host.create("greedy", command(greedy, resources=limits), restartPolicy="Never")
     instance = container_status(pod.wait_ready())["containerID"].partition("://")[2]
     assert f"/kubepods/burstable/pod{pod.uid}/{instance}\n" in run(pod, "cat /proc/self/cgroup")[1]
-    groups = leftovers.cgroup_directories(pod.uid) + trees.matching(
-        cgroups.ROOT, f"*/*/*/*/*{pod.uid}"
-    )
+    groups = leftovers.cgroup_directories(pod.uid, depth=5)  # A delegated cgroup adds a level.
     if not any([*group.glob("memory.max"), *group.glob("memory.limit*")] for group in groups):
         pod.wait_event("UnsupportedField", "resources.limits.memory is not enforced")
         return

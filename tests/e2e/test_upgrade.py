@@ -129,7 +129,7 @@ def test_upgrades_at_once_all_end_and_leak_nothing(pods, node):
     assert ctl.json("inspect", done.uid)["containers"][0]["exitCode"] == 0
     wait_for("the last to end", lambda: ctl.json("status")["state"] == "Running")
     watcher = node.process("watcher")
-    held = trees.descriptors(watcher.pid)
+    held = trees.descriptors(watcher.pid).values()
     assert not [name for name in held if name.endswith(".lock") or "memfd" in name]
     assert b"PODVISOR_LEGACY" not in Path(f"/proc/{watcher.pid}/environ").read_bytes()
 

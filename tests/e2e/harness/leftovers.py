@@ -14,8 +14,8 @@ _SEARCH_DEPTH = 4
 _UID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")  # a static pod's has no dashes
 
 
-def cgroup_directories(uid: str) -> list[Path]:
-    return list(_named(cgroups.ROOT, uid, _SEARCH_DEPTH))
+def cgroup_directories(uid: str, depth: int = _SEARCH_DEPTH) -> list[Path]:
+    return list(_named(cgroups.ROOT, uid, depth))
 
 
 def files(agent: Agent, uid: str) -> list[Path]:

@@ -23,10 +23,10 @@ def texts(root: Path, pattern: str) -> list[str]:
     return found
 
 
-def descriptors(pid: int) -> list[str]:
-    """What a process has open, but for what it closes meanwhile."""
-    found = []
+def descriptors(pid: int) -> dict[int, str]:
+    """What a process has open, by number, but for what it closes meanwhile."""
+    found = {}
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            found.append(str(link.readlink()))
+            found[int(link.name)] = str(link.readlink())
     return found

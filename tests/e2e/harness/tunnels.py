@@ -2,11 +2,9 @@
 
 import base64
 import collections
-import contextlib
 import ctypes
 import hashlib
 import http.client
-import os
 import socket
 import struct
 import zlib
@@ -16,6 +14,7 @@ from urllib.parse import urlencode
 
 from demo.wait import wait_for
 
+from . import trees
 from .gateway import Gateway
 from .pod import Pod
 
@@ -216,15 +215,11 @@ class Descriptors:
     def __init__(self, gateway: Gateway, pod: Pod) -> None:
         # A first command makes it open all that it opens only once.
         WebSocket(gateway, exec_path(pod, "true", "output")).wait_over()
-        self._directory = f"/proc/{gateway.agent.process('gateway').pid}/fd"
+        self._pid = gateway.agent.process("gateway").pid
         self._idle = self._open()
 
     def _open(self) -> set[str]:
-        found = set()
-        for name in os.listdir(self._directory):
-            with contextlib.suppress(FileNotFoundError):
-                found.add(f"{name} {os.readlink(f'{self._directory}/{name}')}")
-        return found
+        return {f"{number} {target}" for number, target in trees.descriptors(self._pid).items()}
 
     def extra(self) -> set[str]:
         return self._open() - self._idle
