@@ -93,16 +93,18 @@ $(OUT)/bin/podvisor-keeper $(OUT)/bin/podvisor-warden: PROJECT_LDFLAGS += -stati
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher nodeworker gateway webhook puller podworker prober keeper pause warden)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher joiner nodeworker gateway webhook puller podworker prober keeper pause warden)
 podvisor_DIRS = supervisor supervisor/manager supervisor/store
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
-podvisorctl_BORROWS = supervisor/config_values.c
+podvisorctl_BORROWS = supervisor/config_values.c supervisor/oci_runtime.c
 podvisorctl_LIBS = $(IPC_LIBS)
 podvisor-watcher_DIRS = watcher $(wildcard watcher/static)
 podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
+podvisor-joiner_DIRS = patcher/joiner
+podvisor-joiner_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-nodeworker_DIRS = nodeworker nodeworker/image
 podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a
 podvisor-gateway_DIRS = gateway gateway/stream gateway/usage lib/https

@@ -5,16 +5,17 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "https/keypair.h"
+#include "kube/pem.h"
 #include "podvisor/clock.h"
+#include "proto/identity.h"
 #include "proto/settings.h"
 
-#define PEM_MAX (4 << 20)
 #define LIFE_S (365 * KEYPAIR_DAY_S)
 #define RENEWAL_S (30 * KEYPAIR_DAY_S) /* before the end */
 
 static int read_pem(struct keypair_pem *pem, struct err *e)
 {
-	return file_read(AT_FDCWD, pem->name, PEM_MAX, &pem->text, e);
+	return file_read(AT_FDCWD, pem->name, PEM_FILE_MAX, &pem->text, e);
 }
 
 STACK_OF(X509) * certificate_read_all(const char *path, struct err *e)
@@ -76,18 +77,18 @@ static bool holds_a_fit_one(const struct certificate_files *files)
 
 int certificate_locate(struct certificate_files *files, const X509 *in_use, struct err *e)
 {
-	files->certificate = xstrdup(settings.tls_cert_file);
-	files->key = xstrdup(*settings.tls_key_file ? settings.tls_key_file : settings.tls_cert_file);
+	auto_free char *issued = settings_cert_path(IDENTITY_CURRENT(IDENTITY_SERVER));
+	bool is_issued = settings.request_serving && file_exists(AT_FDCWD, issued);
+	files->certificate = xstrdup(is_issued ? issued : settings.tls_cert_file);
+	files->key = xstrdup(*settings.tls_key_file && !is_issued ? settings.tls_key_file : files->certificate);
 	if (*files->certificate)
 		return 0;
 	if (*files->key)
 		return err_msg(e, -EINVAL, "tlsPrivateKeyFile is given without tlsCertFile");
 
-	auto_free char *dir =
-		*settings.cert_dir ? xstrdup(settings.cert_dir) : xasprintf("%s/pki", settings.root_dir);
-	auto_free char *inherited = xasprintf("%s/kubelet.crt", dir);
-	auto_free char *inherited_key = xasprintf("%s/kubelet.key", dir);
-	auto_free char *own = xasprintf("%s/podvisor.pem", dir);
+	auto_free char *inherited = settings_cert_path("kubelet.crt");
+	auto_free char *inherited_key = settings_cert_path("kubelet.key");
+	auto_free char *own = settings_cert_path("podvisor.pem"), *dir = file_absolute(own, "..");
 	bool inherits = file_exists(AT_FDCWD, inherited) && file_exists(AT_FDCWD, inherited_key);
 	str_set(&files->certificate, inherits ? inherited : own);
 	str_set(&files->key, inherits ? inherited_key : own);

@@ -1,9 +1,10 @@
 /*
  * certificate.h - the files that hold the node's certificate
  *
- * They are those that are configured; else kubelet.crt and kubelet.key in the
- * certificate directory, if kubelet has left them; else podvisor.pem there, a key
- * and a self-signed certificate for the node's name and configured addresses.
+ * They are those that the cluster has issued, if it is asked to; else those that are
+ * configured; else kubelet.crt and kubelet.key in the certificate directory, if kubelet
+ * has left them; else podvisor.pem there, a key and a self-signed certificate for the
+ * node's name and configured addresses.
  */
 #pragma once
 

@@ -3,7 +3,6 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -22,20 +21,11 @@ static SSL_CTX *context;
 static X509_STORE *authorities; /* NULL: no client certificate is believed */
 static STACK_OF(X509_NAME) * authority_names;
 
-static void add_stamp(struct buf *stamp, const char *path)
-{
-	struct stat st = { 0 };
-	stat(path, &st);
-	buf_printf(stamp, "%s %llu %lld %lld.%ld ", path, (unsigned long long)st.st_ino,
-		   (long long)st.st_size, (long long)st.st_ctim.tv_sec, st.st_ctim.tv_nsec);
-}
-
 static bool has_changed(struct source *source, const char *path, const char *other_path)
 {
 	auto_buf struct buf stamp = { 0 };
-	add_stamp(&stamp, path);
-	if (other_path)
-		add_stamp(&stamp, other_path);
+	file_stamp(&stamp, path);
+	file_stamp(&stamp, other_path);
 	if (text_equal(stamp.data, source->stamp) && !source->fault)
 		return false;
 	str_set(&source->stamp, stamp.data);

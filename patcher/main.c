@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/trim.h"
 #include "patcher/caller.h"
+#include "patcher/certificates.h"
 #include "patcher/denials.h"
 #include "patcher/election.h"
 #include "patcher/events.h"
@@ -17,6 +18,7 @@
 #include "patcher/sender.h"
 #include "patcher/targets.h"
 #include "podvisor/clock.h"
+#include "proto/identity.h"
 #include "proto/role.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
@@ -38,6 +40,8 @@ static void on_message(struct peer *peer, const struct msg *m)
 	switch (m->type) {
 	case MSG_STATUS:
 		targets_on_status(peer, m);
+		if (m->from == ROLE_NODEWORKER)
+			certificates_on_node_status(m);
 		break;
 	case MSG_DELETE:
 		targets_on_delete(peer, m);
@@ -78,6 +82,7 @@ static void on_ping(const char *key, json *pong)
 	targets_describe(own, json_put_object(pong, "metrics"));
 	json_put_age(own, "leaseAgeSeconds", lease_renewed_ms());
 	json_put_str(own, "electionError", election_error());
+	certificates_describe(json_put_array(pong, "faults"));
 	if (settings.manager) {
 		json_put_str(pong, "apiError", rest_trouble());
 		denials_describe(json_put_array(pong, "denied"));
@@ -123,10 +128,11 @@ int main(int argc, char **argv)
 	if (settings.manager)
 		rest_name_rights();
 	struct err e;
-	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
-	    ipc_listen(&handlers, &e) < 0)
+	if (identity_follow(&e) < 0 || ipc_listen(&handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	election_start(supervisor);
+	if (!settings.manager && !settings_standalone())
+		certificates_start();
 	loop_run();
 	return flush();
 }

@@ -3,13 +3,12 @@
 #include "podvisor/operator.h"
 #include "podworker/choice.h"
 #include "proto/keeper.h"
-#include "proto/settings.h"
+#include "proto/layout.h"
 
 char *path_pod_dir(void)
 {
 	const char *root = choice_volume_root();
-	return root ? xasprintf("%s/%s", root, op_uid())
-		    : xasprintf("%s/pods/%s", settings.root_dir, op_uid());
+	return root ? xasprintf("%s/%s", root, op_uid()) : layout_pod_dir(op_uid());
 }
 
 char *path_termination_message(const char *id)

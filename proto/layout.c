@@ -1,11 +1,81 @@
 #include "proto/layout.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "proto/settings.h"
 
-char *layout_pods_cgroup(void)
+#define SLICE ".slice"
+
+enum cgroup_driver layout_driver(void)
 {
-	return xasprintf("%s/kubepods", text_equal(settings.cgroup_root, "/") ? "" : settings.cgroup_root);
+	return text_equal(settings.cgroup_driver, "systemd") && file_exists(AT_FDCWD, "/run/systemd/private") &&
+			       file_exists(AT_FDCWD, "/run/dbus/system_bus_socket")
+		       ? CGROUP_SYSTEMD
+		       : CGROUP_FS;
+}
+
+enum cgroup_driver layout_driver_of(const char *uid)
+{
+	auto_free char *mark = xasprintf("%s/pods/%s/" LAYOUT_SYSTEMD_MARK, settings.run_dir, uid);
+	return file_exists(AT_FDCWD, mark) ? CGROUP_SYSTEMD : CGROUP_FS;
+}
+
+enum qos layout_qos_of(json *pod)
+{
+	return json_str_is(pod, "status.qosClass", "Guaranteed")  ? QOS_GUARANTEED
+	       : json_str_is(pod, "status.qosClass", "Burstable") ? QOS_BURSTABLE
+								  : QOS_BEST_EFFORT;
+}
+
+/* A slice's name holds those of its ancestors, with dashes between, so its own part can have none. */
+static void descend(struct buf *path, enum cgroup_driver driver, const char *name)
+{
+	if (driver == CGROUP_FS || text_ends(name, SLICE)) {
+		buf_printf(path, "/%s", name);
+		return;
+	}
+	const char *last = strrchr(buf_str(path), '/');
+	auto_free char *parent = last ? xstrndup(last + 1, strlen(last + 1) - strlen(SLICE)) : NULL;
+	buf_printf(path, "/%s%s", parent ? parent : "", parent ? "-" : "");
+	for (; *name; name++)
+		buf_add(path, *name == '-' ? "_" : name, 1);
+	buf_puts(path, SLICE);
+}
+
+static char *cgroup_of(enum cgroup_driver driver, enum qos qos, const char *uid)
+{
+	struct buf path = { 0 };
+	auto_free char *root = xstrdup(settings.cgroup_root), *own = uid ? xasprintf("pod%s", uid) : NULL;
+	for (char *rest = root, *name; (name = strtok_r(rest, "/", &rest));)
+		descend(&path, driver, name);
+	descend(&path, driver, "kubepods");
+	if (qos != QOS_GUARANTEED)
+		descend(&path, driver, qos == QOS_BURSTABLE ? "burstable" : "besteffort");
+	if (own)
+		descend(&path, driver, own);
+	return buf_take(&path);
+}
+
+char *layout_pods_cgroup(enum cgroup_driver driver)
+{
+	return cgroup_of(driver, QOS_GUARANTEED, NULL);
+}
+
+char *layout_class_cgroup(enum cgroup_driver driver, enum qos qos)
+{
+	return cgroup_of(driver, qos, NULL);
+}
+
+char *layout_pod_cgroup(enum cgroup_driver driver, enum qos qos, const char *uid)
+{
+	return cgroup_of(driver, qos, uid);
+}
+
+char *layout_instance_cgroup(const char *pod_cgroup, const char *id)
+{
+	return text_ends(pod_cgroup, SLICE) ? xasprintf("%s/" LAYOUT_SCOPE_PREFIX "-%s.scope", pod_cgroup, id)
+					    : xasprintf("%s/%s", pod_cgroup, id);
 }
 
 char *layout_image_store(const char *state_dir)
@@ -16,4 +86,14 @@ char *layout_image_store(const char *state_dir)
 char *layout_scratch_dir(const char *uid, const char *id)
 {
 	return xasprintf("%s/pods/%s/containers/%s", settings.state_dir, uid, id ? id : "");
+}
+
+char *layout_pod_dir(const char *uid)
+{
+	return xasprintf("%s/pods/%s", settings.root_dir, uid);
+}
+
+char *layout_stages_dir(void)
+{
+	return xasprintf("%s/plugins/kubernetes.io/csi", settings.root_dir);
 }

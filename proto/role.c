@@ -20,7 +20,7 @@ const char *role_option(char **argv, const char *name)
 	return NULL;
 }
 
-static _Noreturn void explain(const char *asked)
+_Noreturn void role_explain(const char *asked)
 {
 	const char *program = program_invocation_short_name;
 	if (text_equal(asked, "--version")) {
@@ -36,7 +36,7 @@ void role_prepare(char **argv, const char *program)
 {
 	const char *run_dir = role_option(argv, "run-dir"), *subject = NULL;
 	if (!run_dir)
-		explain(argv[1]);
+		role_explain(argv[1]);
 	for (char **arg = argv + 1; *arg; arg++)
 		if (!text_starts(*arg, "--"))
 			subject = *arg;

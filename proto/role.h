@@ -23,6 +23,9 @@ struct role_hooks {
 /* The value of --name=VALUE, or NULL. */
 const char *role_option(char **argv, const char *name);
 
+/* For a program that a person has started: answer --help or --version, or refuse. `asked` may be NULL. */
+_Noreturn void role_explain(const char *asked);
+
 /* Answer --help and --version, name the process in the log and load the settings. Exits on failure. */
 void role_prepare(char **argv, const char *program);
 

@@ -1,6 +1,7 @@
 #include "proto/settings.h"
 
 #include "base/log.h"
+#include "kube/amounts.h"
 
 struct settings settings;
 
@@ -52,6 +53,23 @@ int settings_load(const char *run_dir, struct err *e)
 bool settings_standalone(void)
 {
 	return !*settings.kubeconfig;
+}
+
+char *settings_cert_path(const char *name)
+{
+	return *settings.cert_dir ? xasprintf("%s/%s", settings.cert_dir, name)
+				  : xasprintf("%s/pki/%s", settings.root_dir, name);
+}
+
+int64_t settings_reserved(const char *resource)
+{
+	return amounts_sum(amounts_in(settings.kube_reserved, resource),
+			   amounts_in(settings.system_reserved, resource));
+}
+
+bool settings_confine_pods(void)
+{
+	return json_find(settings.enforce_allocatable, "", "pods");
 }
 
 void settings_configure_log(void)

@@ -10,6 +10,7 @@
 #include "base/json.h"
 
 #define SETTINGS_VERSION 1
+#define SETTINGS_PRINT_FLAG "--print-settings" /* before podvisor's other flags; for podvisorctl */
 #define DEFAULT_RUN_DIR "/run/podvisor"
 #define DEFAULT_STATE_DIR "/var/lib/podvisor"
 
@@ -17,6 +18,9 @@
 #define SETTINGS(X) \
 	X(JSON, manager)             /* NULL on a node; else see charter.h */ \
 	X(TEXT, kubeconfig)          /* empty: standalone, without an API server */ \
+	X(TEXT, bootstrap_kubeconfig) /* may be empty */ \
+	X(FLAG, rotate_client)       /* its certificate */ \
+	X(FLAG, request_serving)     /* likewise */ \
 	X(TEXT, static_pod_path)     /* may be empty */ \
 	X(TEXT, node_name) \
 	X(JSON, node_ips)            /* at most one of each family, the primary first; none or "::": find one */ \
@@ -65,6 +69,22 @@
 	X(TEXT, oci_runtime) \
 	X(JSON, providers)           /* see providers.h */ \
 	X(TEXT, cgroup_root)         /* the cgroup that holds kubepods: "/" or "/a/b" */ \
+	X(TEXT, cgroup_driver)       /* as configured; see layout.h */ \
+	X(NUMBER, oom_score)         /* of our own processes */ \
+	X(JSON, kube_reserved)       /* these two: {resource: quantity} */ \
+	X(JSON, system_reserved) \
+	X(JSON, enforce_allocatable) /* words; only "pods" counts */ \
+	X(JSON, eviction_hard)       /* these three: {signal: amount}, as in kube/threshold.h */ \
+	X(JSON, eviction_soft) \
+	X(JSON, eviction_reclaim) \
+	X(JSON, eviction_soft_grace) /* {signal: ms} */ \
+	X(FLAG, eviction_merges_defaults) \
+	X(NUMBER, eviction_grace_s)  /* the most that a soft threshold gives a pod; below 0: its own */ \
+	X(NUMBER, pressure_linger_ms) \
+	X(FLAG, isolates_storage)    /* limits on ephemeral storage are enforced */ \
+	X(NUMBER, shutdown_ms) \
+	X(NUMBER, shutdown_critical_ms) \
+	X(JSON, shutdown_groups)     /* [{priority, shutdownGracePeriodSeconds}] */ \
 	X(NUMBER, pod_pids_limit)    /* 0 or less: no limit */ \
 	X(JSON, allowed_unsafe_sysctls) /* names with dots, or prefixes that end in "*" */ \
 	X(FLAG, seccomp_default) \
@@ -106,6 +126,13 @@ int settings_load(const char *run_dir, struct err *e);
 /* Whether the node runs without an API server. */
 bool settings_standalone(void);
 #define SETTINGS_NO_SERVER "this node runs standalone, without an API server"
+
+/* A file in the directory of certificates, to free. */
+char *settings_cert_path(const char *name);
+
+/* What kubeReserved and systemReserved keep from pods, in the units of kube/amounts.h. */
+int64_t settings_reserved(const char *resource);
+bool settings_confine_pods(void); /* to what that leaves */
 
 void settings_configure_log(void);
 

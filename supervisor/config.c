@@ -1,5 +1,7 @@
 #include "supervisor/config.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "proto/settings.h"
 #include "supervisor/config_file.h"
@@ -49,6 +51,8 @@ static int check_together(json *values, struct err *e)
 			e, -EINVAL,
 			"--kubeconfig is required to join a cluster, or --pod-manifest-path (staticPodPath) "
 			"to run pods from files without one; see podvisor --help");
+	if (json_str_or(values, "bootstrap_kubeconfig", NULL) && !json_str_or(values, "kubeconfig", NULL))
+		return err_msg(e, -EINVAL, "--bootstrap-kubeconfig needs --kubeconfig, the file to write");
 	int low = (int)json_int(values, "image_gc_low_percent", 0);
 	int high = (int)json_int(values, "image_gc_high_percent", 0);
 	if (low > high)
@@ -90,6 +94,9 @@ int config_load(int argc, char **argv, struct err *e)
 	json_each_key(flags, entry)
 		json_share(values, entry.key, entry.value);
 	r = r || !is_manager ? r : setup_configure(values, e);
+	if (json_str_or(values, "bootstrap_kubeconfig", NULL) && !json_key(values, "rotate_client"))
+		json_put_bool(values, "rotate_client", true);
+	r = r ? r : config_complete_pressure(values, e);
 	r = r ? r : fill_in_defaults(values, e);
 	r = r ? r : check_together(values, e);
 	if (r < 0)
@@ -102,5 +109,8 @@ int config_load(int argc, char **argv, struct err *e)
 	auto_free char *in_file = xasprintf("in %s", path ? path : "");
 	name_ignored(ignored_flags, "on the command line");
 	name_ignored(ignored_keys, in_file);
+	json_each(settings.enforce_allocatable, item)
+		if (strstr(json_str(item, ""), "-reserved"))
+			log_warn("not honoured, in enforceNodeAllocatable: %s", json_str(item, ""));
 	return 0;
 }

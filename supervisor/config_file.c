@@ -51,9 +51,23 @@ static int add_item(const struct yamlfile *file, const struct config_option *opt
 {
 	auto_free char *name = xasprintf("an item of %s", option->key);
 	auto_buf struct buf text = { 0 };
-	int r = option->type == &value_taints ? spell_taint(file, item, &text, e)
-					      : yamlfile_expect(file, item, json_type_string, name, e);
+	bool is_group = option->type == &value_shutdown_groups;
+	int r = option->type == &value_taints
+			? spell_taint(file, item, &text, e)
+			: yamlfile_expect(file, item, is_group ? json_type_object : json_type_string, name, e);
+	if (is_group)
+		buf_printf(&text, "%s=%s", json_key(item, "priority") ? json_text(json_key(item, "priority")) : "0",
+			   json_text(json_key(item, "shutdownGracePeriodSeconds")));
 	return r ? r : set(file, option, item, json_str_or(item, "", buf_str(&text)), values, e);
+}
+
+/* A number may stand for its text, as in "cpu: 1". */
+static int add_entry(const struct yamlfile *file, const struct config_option *option, const char *key,
+		     json *value, json *values, struct err *e)
+{
+	auto_free char *text = xasprintf("%s%c%s", key, option->type->separator,
+					 value ? json_object_get_string(value) : "");
+	return set(file, option, value, text, values, e);
 }
 
 static int read_list(const struct yamlfile *file, const struct config_option *option, json *list,
@@ -66,7 +80,10 @@ static int read_list(const struct yamlfile *file, const struct config_option *op
 		if (r < 0)
 			return r;
 	}
-	return 0;
+	int r = 0;
+	json_each_key(list, entry)
+		r = r < 0 ? r : add_entry(file, option, entry.key, entry.value, values, e);
+	return r;
 }
 
 /* kubeadm writes out every duration that nobody set, as "0s". */

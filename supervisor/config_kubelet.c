@@ -9,36 +9,34 @@
 static const char switches[] =
 	"cgroups-per-qos contention-profiling cpu-cfs-quota enable-controller-attach-detach "
 	"enable-load-reader exit-on-lock-contention experimental-allocatable-ignore-eviction fail-cgroupv1 "
-	"fail-swap-on kernel-memcg-notification local-storage-capacity-isolation log-cadvisor-usage "
-	"log-json-split-stream log-text-split-stream make-iptables-util-chains protect-kernel-defaults "
-	"rotate-certificates rotate-server-certificates runonce serialize-image-pulls storage-driver-secure ";
+	"fail-swap-on kernel-memcg-notification log-cadvisor-usage log-json-split-stream "
+	"log-text-split-stream make-iptables-util-chains protect-kernel-defaults runonce "
+	"serialize-image-pulls storage-driver-secure ";
 
 static const char flags_with_value[] =
-	"application-metrics-count-limit boot-id-file bootstrap-kubeconfig cgroup-driver cloud-provider "
-	"config-dir container-hints container-runtime-endpoint containerd containerd-namespace "
-	"cpu-cfs-quota-period cpu-manager-policy cpu-manager-policy-options cpu-manager-reconcile-period "
-	"enforce-node-allocatable event-burst event-qps event-storage-age-limit event-storage-event-limit "
-	"eviction-hard eviction-max-pod-grace-period eviction-minimum-reclaim "
-	"eviction-pressure-transition-period eviction-soft eviction-soft-grace-period "
-	"experimental-mounter-path feature-gates file-check-frequency global-housekeeping-interval "
-	"hairpin-mode housekeeping-interval http-check-frequency image-credential-provider-bin-dir "
-	"image-credential-provider-config image-service-endpoint kube-api-content-type kube-reserved "
-	"kube-reserved-cgroup kubelet-cgroups lock-file log-flush-frequency log-json-info-buffer-size "
-	"log-text-info-buffer-size machine-id-file manifest-url manifest-url-header max-open-files "
-	"maximum-dead-containers maximum-dead-containers-per-container memory-manager-policy "
-	"minimum-container-ttl-duration node-status-max-images node-status-update-frequency oom-score-adj "
-	"pod-cidr pod-infra-container-image pods-per-core qos-reserved read-only-port registry-burst "
-	"registry-qps reserved-cpus reserved-memory runtime-cgroups runtime-request-timeout "
-	"storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password "
-	"storage-driver-table storage-driver-user sync-frequency system-cgroups system-reserved "
-	"system-reserved-cgroup topology-manager-policy topology-manager-policy-options "
-	"topology-manager-scope vmodule volume-plugin-dir volume-stats-agg-period ";
+	"application-metrics-count-limit boot-id-file cloud-provider config-dir container-hints "
+	"container-runtime-endpoint containerd containerd-namespace cpu-cfs-quota-period "
+	"cpu-manager-policy cpu-manager-policy-options cpu-manager-reconcile-period event-burst event-qps "
+	"event-storage-age-limit event-storage-event-limit experimental-mounter-path feature-gates "
+	"file-check-frequency global-housekeeping-interval hairpin-mode housekeeping-interval "
+	"http-check-frequency image-credential-provider-bin-dir image-credential-provider-config "
+	"image-service-endpoint kube-api-content-type kube-reserved-cgroup kubelet-cgroups lock-file "
+	"log-flush-frequency log-json-info-buffer-size log-text-info-buffer-size machine-id-file "
+	"manifest-url manifest-url-header max-open-files maximum-dead-containers "
+	"maximum-dead-containers-per-container memory-manager-policy minimum-container-ttl-duration "
+	"node-status-max-images node-status-update-frequency pod-cidr pod-infra-container-image "
+	"pods-per-core qos-reserved read-only-port registry-burst registry-qps reserved-cpus "
+	"reserved-memory runtime-cgroups runtime-request-timeout storage-driver-buffer-duration "
+	"storage-driver-db storage-driver-host storage-driver-password storage-driver-table "
+	"storage-driver-user sync-frequency system-cgroups system-reserved-cgroup topology-manager-policy "
+	"topology-manager-policy-options topology-manager-scope vmodule volume-plugin-dir "
+	"volume-stats-agg-period ";
 
 static const struct {
 	const char *flag, *key, *value;
 } met[] = {
-	{ "cgroup-driver", "cgroupDriver", "cgroupfs" },
 	{ "cgroups-per-qos", "cgroupsPerQOS", "true" },
+	{ "enable-controller-attach-detach", "enableControllerAttachDetach", "true" },
 	{ "cpu-manager-policy", "cpuManagerPolicy", "none" },
 	{ "memory-manager-policy", "memoryManagerPolicy", "None" },
 	{ "topology-manager-policy", "topologyManagerPolicy", "none" },
@@ -46,8 +44,6 @@ static const struct {
 	{ "fail-cgroupv1", "failCgroupV1", "false" },
 	{ "read-only-port", "readOnlyPort", "0" },
 	{ "registry-qps", "registryPullQPS", "0" },
-	{ "rotate-certificates", "rotateCertificates", "false" },
-	{ "rotate-server-certificates", "serverTLSBootstrap", "false" },
 	{ "protect-kernel-defaults", "protectKernelDefaults", "false" },
 	{ "make-iptables-util-chains", "makeIPTablesUtilChains", "false" },
 	{ "kube-api-content-type", "contentType", "application/json" },

@@ -23,6 +23,7 @@ struct value_type {
 	int (*parse)(const struct value_input *in, json **out, struct err *e);
 	int (*add)(const struct value_input *in, json *list, struct err *e);
 	bool accumulates; /* a repeated flag adds to the list instead of replacing it */
+	char separator;   /* between the two parts of an item that has them */
 };
 
 /* In config_values.c. Only text, path, file_or_directory, domain and program may be empty. */
@@ -43,3 +44,10 @@ extern const struct value_type value_size; /* a quantity; yields bytes */
 
 /* In config_workload.c. */
 extern const struct value_type value_registries, value_mirrors, value_sysctls, value_providers;
+
+/* In config_pressure.c. */
+extern const struct value_type value_reservations, value_thresholds, value_reclaims, value_graces;
+extern const struct value_type value_shutdown_groups, value_enforced, value_cgroup_driver;
+
+/* Before defaults are filled in: tell an empty list from an absent one, and check what belongs together. */
+int config_complete_pressure(json *values, struct err *e);

@@ -33,11 +33,21 @@ static json *spell_size(int64_t amount)
 	return json_new_str(text);
 }
 
+static json *spell_durations(json *all)
+{
+	json *spelt = json_new_object();
+	json_each_key(all, entry)
+		json_put(spelt, entry.key, spell_duration(json_int(entry.value, "", 0)));
+	return spelt;
+}
+
 static json *spell(const struct value_type *type, json *value)
 {
 	int64_t number = json_int(value, "", 0);
 	if (type == &value_duration)
 		return spell_duration(number);
+	if (type == &value_graces)
+		return spell_durations(value);
 	if (type == &value_size)
 		return spell_size(number);
 	if (type == &value_log_format)

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/charter.h"
+#include "proto/joiner.h"
 #include "proto/manager_dirs.h"
 #include "proto/settings.h"
 #include "supervisor/manager/setup.h"
@@ -60,7 +61,7 @@ static int check_programs(bool thoroughly, struct err *e)
 						"podvisor-nodeworker", "podvisor-puller",
 						"podvisor-podworker",  "podvisor-keeper",
 						"podvisor-pause",      "podvisor-prober",
-						"podvisor-gateway" };
+						"podvisor-gateway",    JOINER_PROGRAM };
 	int r = 0;
 	size_t count = settings.manager ? 2 : COUNT(programs);
 	for (size_t i = 0; r == 0 && i < count; i++)
@@ -69,10 +70,10 @@ static int check_programs(bool thoroughly, struct err *e)
 }
 
 /* The watcher does it, so that the supervisor needs no TLS library and never holds a credential. */
-static int check_kubeconfig(struct err *e)
+static int check_credentials(const char *file, struct err *e)
 {
 	auto_free char *path = child_sibling("podvisor-watcher");
-	auto_free char *option = xasprintf("--check=%s", settings.kubeconfig);
+	auto_free char *option = xasprintf("--check=%s", file);
 	auto_buf struct buf said = { 0 };
 	struct child_plan plan = { .path = path,
 				   .argv = (const char *[]){ "podvisor-watcher", option, NULL } };
@@ -80,8 +81,21 @@ static int check_kubeconfig(struct err *e)
 	if (code <= 0)
 		return code;
 	if (!said.len)
-		return err_msg(e, -EINVAL, "%s: the check ended with status %d", settings.kubeconfig, code);
+		return err_msg(e, -EINVAL, "%s: the check ended with status %d", file, code);
 	return err_msg(e, -EINVAL, "%.*s", (int)strcspn(said.data, "\n"), said.data);
+}
+
+static int check_kubeconfig(struct err *e)
+{
+	const char *bootstrap = settings.bootstrap_kubeconfig;
+	bool may_bootstrap = file_exists(AT_FDCWD, bootstrap);
+	if (*bootstrap && !may_bootstrap && !file_exists(AT_FDCWD, settings.kubeconfig))
+		return err_msg(e, -ENOENT,
+			       "this machine has joined no cluster, for there is neither %s nor %s; "
+			       "see podvisorctl join --help",
+			       settings.kubeconfig, bootstrap);
+	int r = check_credentials(settings.kubeconfig, e);
+	return r < 0 && may_bootstrap ? check_credentials(bootstrap, e) : r;
 }
 
 /* The lock is held until we exit. */
@@ -117,6 +131,15 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* Children inherit it. Going lower takes CAP_SYS_RESOURCE, which a container may lack. */
+static void shun_oom_killer(void)
+{
+	auto_free char *score = xasprintf("%d", (int)settings.oom_score);
+	struct err e;
+	if (file_poke("/proc/self/oom_score_adj", score, &e) < 0)
+		log_info("podvisor's processes have no shelter from the OOM killer: %s", e.text);
+}
+
 static int check(bool thoroughly, struct err *e)
 {
 	int r = check_programs(thoroughly, e);
@@ -136,6 +159,8 @@ int host_prepare(struct err *e)
 {
 	umask(022);
 	raise_descriptor_limit();
+	if (!settings.manager)
+		shun_oom_killer();
 	int r = check(false, e);
 	r = r < 0 ? r : claim_directory(settings.state_dir, STATE_LOCK, e);
 	r = r < 0 ? r : claim_directory(settings.run_dir, RUN_LOCK, e);

@@ -88,6 +88,15 @@ static int answer_check(int r, struct err *e)
 	return 1;
 }
 
+static int print_settings(int argc, char **argv)
+{
+	struct err e;
+	if (config_load(argc, argv, &e) < 0)
+		return answer_check(-EINVAL, &e);
+	auto_json json *values = settings_as_json();
+	return puts(json_text(values)) < 0 || fflush(stdout) != 0;
+}
+
 static void start_node(json *legacy)
 {
 	log_info("podvisor %s starts as node %s, with %s", PODVISOR_VERSION, settings.node_name,
@@ -123,6 +132,8 @@ int main(int argc, char **argv)
 	signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
 	if (argc > 2 && text_equal(argv[1], CHARTER_PRINT_FLAG))
 		return printout_main(argv[2], argv[3]);
+	if (text_equal(argv[1], SETTINGS_PRINT_FLAG))
+		return print_settings(argc - 1, argv + 1);
 	loop_on_signal(SIGHUP, upgrade_on_signal, NULL);
 	auto_json json *legacy = upgrade_prepare(argv);
 	host_inherit_locks(json_key(legacy, "locks"));

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/rest.h"
+#include "proto/identity.h"
 #include "proto/role.h"
 #include "proto/settings.h"
 #include "watcher/static/source.h"
@@ -41,8 +42,7 @@ int main(int argc, char **argv)
 	if (settings.manager)
 		rest_name_rights();
 	struct err e;
-	if ((!settings_standalone() && rest_init(settings.kubeconfig, settings.watch_silence_ms, &e) < 0) ||
-	    ipc_listen(&subscriptions_handlers, &e) < 0)
+	if (identity_follow(&e) < 0 || ipc_listen(&subscriptions_handlers, &e) < 0)
 		log_fatal("%s", e.text);
 	return loop_run();
 }

@@ -23,7 +23,7 @@ static bool gauge_read(const char *group, struct gauge *out)
 struct gauged_node gauge_node(void)
 {
 	struct gauged_node node;
-	auto_free char *pods = layout_pods_cgroup();
+	auto_free char *pods = layout_pods_cgroup(layout_driver());
 	gauge_read("/", &node.whole);
 	gauge_read(pods, &node.pods);
 	if (node.pods.memory.limit < 0)
@@ -47,7 +47,7 @@ static bool read_container(json *sighting, json *detail, struct gauged_container
 	*c = (struct gauged_container){ .name = sighted.name,
 					.id = sighting_running_id(sighting, &sighted, &e),
 					.pid = json_int(detail, "pid", 0) };
-	auto_free char *group = c->id ? xasprintf("%s/%s", json_str(sighting, "detail.cgroup"), c->id) : NULL;
+	auto_free char *group = c->id ? layout_instance_cgroup(json_str(sighting, "detail.cgroup"), c->id) : NULL;
 	/* For one that has nothing in memory, as it has just ended, metrics-server would drop the pod. */
 	if (!group || !gauge_read(group, &c->gauge) || !c->gauge.memory.working_set)
 		return false;

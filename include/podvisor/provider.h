@@ -27,7 +27,7 @@
 #include <podvisor/operator.h>
 
 /* Later versions add members at the ends of these structs, and still load providers of earlier ones. */
-#define PROVIDER_VERSION 1
+#define PROVIDER_VERSION 2
 
 /* The node, to set up. */
 struct provider_node {
@@ -72,6 +72,12 @@ struct provider_launch {
 	json *command;
 	json *facts; /* imageID, stopSignal (a number), user (as in a status), unenforced (names of limits) */
 	json *warnings; /* see provider_warn() */
+
+	/*
+	 * Since version 2: what device plugins grant it beyond variables and mounts; each may be NULL.
+	 * [{hostPath, containerPath, permissions}], and annotations for an OCI runtime.
+	 */
+	json *devices, *annotations;
 };
 
 /* A further command in an instance: of a probe, a hook or kubectl exec. Any number may start at once. */
@@ -104,7 +110,7 @@ struct provider_fields {
 enum {
 	PROVIDER_IMAGES = 1,      /* a container's image is pulled; else its name is the provider's to read */
 	PROVIDER_POD_NETWORK = 2, /* the sandbox waits for CNI; else every `pod` has spec.hostNetwork */
-	PROVIDER_PLUGINS = 4,     /* its pods may have volumes from the plugin registry (CSI) */
+	PROVIDER_PLUGINS = 4,     /* its pods may have persistent and CSI volumes, and plugins' devices */
 };
 
 enum provider_scope {
@@ -171,6 +177,12 @@ struct provider {
 	/* Saved with its state. State of a later version is refused, and of an earlier one passed to this. */
 	int state_version;
 	void (*upgrade_state)(enum provider_scope scope, json *state, int from);
+
+	/*
+	 * Since version 2. Job: put the pod's requests and limits in force, and those of each {id, container}
+	 * that runs. Without it, a resize is Infeasible.
+	 */
+	int (*resize)(json *pod, json *instances, struct err *e);
 };
 
 /* What a shared object defines. */

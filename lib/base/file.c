@@ -70,6 +70,15 @@ char *file_last_line(int fd)
 	return xstrdup(newline ? newline + 1 : text);
 }
 
+void file_stamp(struct buf *stamp, const char *path)
+{
+	struct stat st = { 0 };
+	if (path)
+		stat(path, &st);
+	buf_printf(stamp, "%s %llu %lld %lld.%ld ", path ? path : "", (unsigned long long)st.st_ino,
+		   (long long)st.st_size, (long long)st.st_ctim.tv_sec, st.st_ctim.tv_nsec);
+}
+
 bool file_exists(int dirfd, const char *path)
 {
 	struct stat st;

@@ -25,6 +25,9 @@ char *file_first_line(const char *path);
 /* The last line of text in the first MiB of an open file, for the caller to free; it may be empty. */
 char *file_last_line(int fd);
 
+/* Append text that is another whenever the file is. The path may be NULL, or lead nowhere. */
+void file_stamp(struct buf *stamp, const char *path);
+
 bool file_exists(int dirfd, const char *path);
 
 /*

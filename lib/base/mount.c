@@ -11,6 +11,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define MOUNTINFO "/proc/self/mountinfo"
+#define MOUNTINFO_MAX (64 << 20)
+
 bool mount_is_point(const char *path)
 {
 	struct statx st;
@@ -23,7 +26,7 @@ unsigned long mount_sharing(const char *path)
 	auto_buf struct buf table = { 0 };
 	struct statx st;
 	if (statx(AT_FDCWD, path, 0, STATX_MNT_ID, &st) < 0 ||
-	    file_read(AT_FDCWD, "/proc/self/mountinfo", 64 << 20, &table, &(struct err){ "" }) < 0)
+	    file_read(AT_FDCWD, MOUNTINFO, MOUNTINFO_MAX, &table, &(struct err){ "" }) < 0)
 		return 0;
 	for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
 		if (strtoull(line, NULL, 10) != st.stx_mnt_id)
@@ -56,4 +59,53 @@ int mount_detach(const char *target)
 	if (umount2(target, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 || errno == EINVAL || errno == ENOENT)
 		return 0;
 	return -errno;
+}
+
+void mount_detach_alone(const char *target)
+{
+	/* Unless it is private first, the unmounting of what is below it spreads to its peers. */
+	while (mount_is_point(target) && mount_attach(NULL, target, NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+	       mount_detach(target) == 0)
+		;
+}
+
+/* The fifth word of a line of mountinfo, in which some bytes are three octal digits after a backslash. */
+static char *point_in(char *line)
+{
+	struct buf point = { 0 };
+	const char *word = NULL;
+	for (int i = 0; i < 5; i++)
+		word = strsep(&line, " ");
+	for (; word && *word; word++) {
+		char byte = *word;
+		if (byte == '\\' && strspn(word + 1, "01234567") >= 3) {
+			byte = (char)((word[1] - '0') << 6 | (word[2] - '0') << 3 | (word[3] - '0'));
+			word += 3;
+		}
+		buf_add(&point, &byte, 1);
+	}
+	return buf_take(&point);
+}
+
+static bool lies_in(const char *path, const char *top)
+{
+	return text_starts(path, top) && strchr("/", path[strlen(top)]);
+}
+
+/* The outermost go first, and take the rest along. */
+void mount_detach_below(const char *path)
+{
+	auto_free char *top = realpath(path, NULL);
+	auto_buf struct buf table = { 0 };
+	if (!top || file_read(AT_FDCWD, MOUNTINFO, MOUNTINFO_MAX, &table, &(struct err){ "" }) < 0)
+		return;
+	for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
+		auto_free char *point = point_in(line);
+		if (!lies_in(point, top))
+			continue;
+		for (char *end = point + strlen(top); end; end = *end ? strchrnul(end + 1, '/') : NULL) {
+			auto_free char *outer = xstrndup(point, (size_t)(end - point));
+			mount_detach_alone(outer);
+		}
+	}
 }

@@ -24,3 +24,9 @@ int mount_attach(const char *source, const char *target, const char *type, unsig
 /* Detach it now, even if it is in use. No final symlink is followed. If nothing is mounted, that is success.
  */
 int mount_detach(const char *target);
+
+/* Detach all that is mounted at `target`, and leave what is mounted in the places that it came from. */
+void mount_detach_alone(const char *target);
+
+/* The same for every mount at or below a path. */
+void mount_detach_below(const char *path);

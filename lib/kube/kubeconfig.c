@@ -212,6 +212,10 @@ static int read_client_certificate(struct reader *r, json *user)
 	if (!pem_key_matches(&r->out->certificate, &r->out->key))
 		return fail(r, holder->at, "the key in %s does not match the certificate in %s",
 			    holder->label, certificate.label);
+	if (given(user, "client-certificate"))
+		r->out->certificate_file = yamlfile_path(r->file, json_str(certificate.at, ""));
+	if (given(user, "client-key"))
+		r->out->key_file = yamlfile_path(r->file, json_str(key.at, ""));
 	return 0;
 }
 
@@ -316,15 +320,40 @@ int kubeconfig_load(const char *path, struct kubeconfig *out, struct err *e)
 	return result;
 }
 
+#define TEXTS(X) X(server) X(tls_server_name) X(proxy_url) X(certificate_file) X(key_file) X(token) X(token_file)
+#define BUFFERS(X) X(ca) X(certificate) X(key)
+
+struct kubeconfig kubeconfig_copy(const struct kubeconfig *config)
+{
+	struct kubeconfig copy = { .insecure = config->insecure };
+#define X(member) str_set(&copy.member, config->member);
+	TEXTS(X)
+#undef X
+#define X(member) buf_puts(&copy.member, buf_str(&config->member));
+	BUFFERS(X)
+#undef X
+	return copy;
+}
+
+bool kubeconfig_equal(const struct kubeconfig *a, const struct kubeconfig *b)
+{
+	bool is_equal = a->insecure == b->insecure;
+#define X(member) is_equal &= text_equal(a->member, b->member);
+	TEXTS(X)
+#undef X
+#define X(member) is_equal &= text_equal(buf_str(&a->member), buf_str(&b->member));
+	BUFFERS(X)
+#undef X
+	return is_equal;
+}
+
 void kubeconfig_free(struct kubeconfig *config)
 {
-	free(config->server);
-	free(config->tls_server_name);
-	free(config->proxy_url);
-	buf_free(&config->ca);
-	buf_free(&config->certificate);
-	buf_free(&config->key);
-	free(config->token);
-	free(config->token_file);
+#define X(member) free(config->member);
+	TEXTS(X)
+#undef X
+#define X(member) buf_free(&config->member);
+	BUFFERS(X)
+#undef X
 	*config = (struct kubeconfig){ 0 };
 }

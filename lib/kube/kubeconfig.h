@@ -20,9 +20,13 @@ struct kubeconfig {
 	char *proxy_url;
 	bool insecure;
 	struct buf ca, certificate, key; /* PEM, whether inline or in files */
+	char *certificate_file, *key_file; /* absolute, where they are in files */
 	char *token;
 	char *token_file; /* absolute; its content may change, and wins over `token` */
 };
 
 int kubeconfig_load(const char *path, struct kubeconfig *out, struct err *e);
+struct kubeconfig kubeconfig_copy(const struct kubeconfig *config);
+/* Whether requests would be made in the same way. */
+bool kubeconfig_equal(const struct kubeconfig *a, const struct kubeconfig *b);
 void kubeconfig_free(struct kubeconfig *config);

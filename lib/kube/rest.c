@@ -50,7 +50,7 @@ struct rest_call {
 	int code;
 	char *right; /* that it needs */
 	bool may_be_quiet, from_server;
-	int64_t retry_after_ms;
+	int64_t retry_after_ms, date_s;
 	struct buf body;
 	char detail[CURL_ERROR_SIZE];
 	char *failure;
@@ -61,6 +61,7 @@ struct rest_call {
 
 static struct {
 	struct rest_server server;
+	void (*look)(void);
 	int64_t silence_ms;
 	struct link first_link;
 	bool multiplexes, names_rights;
@@ -147,7 +148,8 @@ static void reply_and_free(struct rest_call *call)
 				    .right = call->right,
 				    .from_server = call->from_server,
 				    .body = "",
-				    .retry_after_ms = call->retry_after_ms };
+				    .retry_after_ms = call->retry_after_ms,
+				    .date_s = call->date_s };
 	auto_json json *status = NULL;
 	auto_free char *error = NULL;
 	if (call->code && !is_success(call->code)) {
@@ -197,7 +199,7 @@ static void finish(struct rest_call *call, const char *failure)
 static void note_outage(const char *cause)
 {
 	str_set(&self.trouble, cause);
-	if (!log_is_due(&self.next_complaint_ms))
+	if (!self.server.address || !log_is_due(&self.next_complaint_ms))
 		return;
 	log_warn("cannot reach the API server at %s, and will keep trying: %s", self.server.address, cause);
 	self.outage_logged = true;
@@ -260,6 +262,8 @@ static void on_watchdog(void *arg)
 				      .timeout_ms = self.silence_ms - probe_after_ms(),
 				      .on_reply = on_probe_reply,
 				      .arg = link };
+	if (self.look)
+		self.look();
 	if (has_quiet_call(link))
 		start_on(link, &link->probe, &probe);
 	else if (!link->call_count && link != &self.first_link)
@@ -286,6 +290,8 @@ static void note_answer(struct rest_call *call)
 	call->code = (int)code;
 	struct curl_header *header = NULL;
 	call->from_server = !curl_easy_header(call->transfer, "Audit-Id", 0, CURLH_HEADER, -1, &header);
+	if (!curl_easy_header(call->transfer, "Date", 0, CURLH_HEADER, -1, &header))
+		call->date_s = curl_getdate(header->value, NULL);
 	call->retry_after_ms = SECONDS(MIN(MAX(retry_after_s, 0), REST_RETRY_AFTER_MAX_S));
 	self.multiplexes = version == CURL_HTTP_VERSION_2_0;
 	call->may_be_quiet = self.multiplexes && call->on_data && call->end_ms != INT64_MAX;
@@ -358,6 +364,8 @@ static const char *launch(struct rest_call *call, const struct rest_request *req
 {
 	if (!rest_path_is_valid(request->path))
 		return "not a valid API path";
+	if (!self.server.address)
+		return "the node has no certificate yet";
 	if (self.names_rights)
 		call->right = rest_subject_right(request->method, request->path, request->content_type);
 #ifdef PODVISOR_CRASH_POINTS
@@ -402,19 +410,44 @@ static void start_on(struct link *link, struct rest_call **slot, const struct re
 void rest_start(struct rest_call **slot, const struct rest_request *request)
 {
 	struct link *link = &self.first_link;
+	if (self.look)
+		self.look();
 	for (; link->call_count >= LINK_CALLS_MAX; link = link->next)
 		if (!link->next)
 			link->next = xcalloc(1, sizeof(*link));
 	start_on(link, slot, request);
 }
 
-int rest_init(const char *kubeconfig_path, int64_t silence_ms, struct err *e)
+int rest_prepare(int64_t silence_ms, void (*look)(void), struct err *e)
 {
 	CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
-	if (code)
-		return err_msg(e, -EIO, "start libcurl: %s", curl_easy_strerror(code));
 	self.silence_ms = MAX(silence_ms, SILENCE_MIN_MS);
-	return rest_server_load(&self.server, kubeconfig_path, e);
+	self.look = look;
+	return code ? err_msg(e, -EIO, "start libcurl: %s", curl_easy_strerror(code)) : 0;
+}
+
+int rest_use(struct kubeconfig *config, struct err *e)
+{
+	struct rest_server server = { .config = TAKE_LEAVING(*config, (struct kubeconfig){ 0 }) };
+	int r = rest_server_open(&server, e);
+	if (r == 0 && !kubeconfig_equal(&server.config, &self.server.config)) {
+		/* A connection goes on with the certificate that it began with. */
+		for (struct link *link = &self.first_link; link; link = link->next)
+			drop_link(link, "the credentials have been replaced");
+		server = TAKE_LEAVING(self.server, server);
+	}
+	rest_server_free(&server);
+	return r;
+}
+
+int rest_init(const char *kubeconfig_path, int64_t silence_ms, struct err *e)
+{
+	struct kubeconfig config = { 0 };
+	int r = rest_prepare(silence_ms, NULL, e);
+	if (r < 0 || (r = kubeconfig_load(kubeconfig_path, &config, e)) < 0)
+		return r;
+	r = rest_use(&config, e);
+	return r < 0 ? err_wrap(e, r, "%s", kubeconfig_path) : 0;
 }
 
 void rest_name_rights(void)

@@ -16,6 +16,7 @@
 
 #include "base/backoff.h"
 #include "base/json.h"
+#include "kube/kubeconfig.h"
 
 #define REST_REPLY_MAX (16 << 20)
 #define REST_RETRY_AFTER_MAX_S 600
@@ -33,6 +34,7 @@ struct rest_reply {
 	const char *body;  /* empty for an error or a stream */
 	size_t len;
 	int64_t retry_after_ms; /* 0 unless the server said */
+	int64_t date_s;         /* likewise */
 };
 
 /* Its texts are copied. Callbacks come from the loop, and may start and cancel any call. */
@@ -50,6 +52,13 @@ struct rest_request {
 
 /* Load the kubeconfig, once, before the rest. The silence limit is raised to 1.5 s if it is less. */
 int rest_init(const char *kubeconfig_path, int64_t silence_ms, struct err *e);
+
+/*
+ * The same in two parts, for credentials that come later or change. `look`, unless NULL, is called before
+ * each request, and may call rest_use(). That takes the config over, and fails the calls under way.
+ */
+int rest_prepare(int64_t silence_ms, void (*look)(void), struct err *e);
+int rest_use(struct kubeconfig *config, struct err *e);
 
 /* From now on a 403 says which right RBAC lacks. That is no help to a node, whose rights come otherwise. */
 void rest_name_rights(void);

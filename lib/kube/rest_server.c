@@ -104,7 +104,7 @@ static int read_token(struct rest_server *s, struct err *e)
 	return 0;
 }
 
-static int check_config(struct rest_server *s, struct err *e)
+int rest_server_open(struct rest_server *s, struct err *e)
 {
 	int r = parse_server(s, e);
 	if (r == 0 && s->config.proxy_url)
@@ -116,13 +116,13 @@ static int check_config(struct rest_server *s, struct err *e)
 	return r;
 }
 
-int rest_server_load(struct rest_server *s, const char *kubeconfig_path, struct err *e)
+void rest_server_free(struct rest_server *s)
 {
-	int r = kubeconfig_load(kubeconfig_path, &s->config, e);
-	if (r < 0)
-		return r;
-	r = check_config(s, e);
-	return r < 0 ? err_wrap(e, r, "%s", kubeconfig_path) : 0;
+	kubeconfig_free(&s->config);
+	free(s->address);
+	free(s->base_url);
+	curl_slist_free_all(s->connect_to);
+	*s = (struct rest_server){ 0 };
 }
 
 void rest_server_doubt_token(struct rest_server *s)

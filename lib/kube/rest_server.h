@@ -19,8 +19,9 @@ struct rest_server {
 	int64_t token_due_ms, next_complaint_ms;
 };
 
-/* Fill a zeroed struct. It lasts as long as the process, even after a failure. */
-int rest_server_load(struct rest_server *s, const char *kubeconfig_path, struct err *e);
+/* Check s->config, and fill in the rest. Free it whatever the result. */
+int rest_server_open(struct rest_server *s, struct err *e);
+void rest_server_free(struct rest_server *s);
 
 /* Aim a transfer at a path on the server, and add to *headers what every request carries. */
 CURLcode rest_server_prepare(struct rest_server *s, CURL *transfer, const char *path,

@@ -16,7 +16,7 @@
 /* clang-format off */
 #define REQUIRED(X) X(sandbox_up) X(sandbox_down) X(prepare) X(remove)
 #define OPTIONAL(X) X(node_up) X(exec) X(signal) X(kill_remains) X(start_error) X(was_oom_killed) \
-	X(sandbox_is_up) X(describe) X(fields) X(check) X(volume_root)
+	X(sandbox_is_up) X(describe) X(fields) X(check) X(volume_root) X(resize)
 /* clang-format on */
 
 static void inherit(struct provider *provider, const struct provider *base)
@@ -43,7 +43,8 @@ int load_definition(const struct provider *defined, const char *name, struct pro
 		return err_msg(e, -EPROTO,
 			       "it is for version %d of the provider interface, and this podvisor has %d",
 			       defined->version, PROVIDER_VERSION);
-	struct provider provider = *defined;
+	struct provider provider = { 0 };
+	memcpy(&provider, defined, defined->version == 1 ? offsetof(struct provider, resize) : sizeof(provider));
 	const struct provider *base = provider_base(&provider);
 	if (!text_equal(provider.name, name))
 		return err_msg(e, -EINVAL, "its name must be that of its file, \"%s\"", name);

@@ -189,7 +189,7 @@ static void release_below(const char *path, int levels)
 {
 	auto_dir DIR *dir = levels ? file_list(AT_FDCWD, path) : NULL;
 	if (!levels)
-		subpath_unbind(path);
+		mount_detach_alone(path);
 	for (const char *name; dir && (name = file_next_name(dir));) {
 		auto_free char *child = xasprintf("%s/%s", path, name);
 		release_below(child, levels - 1);

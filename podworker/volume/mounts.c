@@ -156,7 +156,7 @@ int mounts_release(struct err *e)
 			if (kinds[i].has_payload)
 				mount_detach(path);
 			else
-				subpath_unbind(path);
+				mount_detach_alone(path);
 		}
 	}
 	auto_free char *in_memory = xasprintf("%s/volumes", op_run_dir());

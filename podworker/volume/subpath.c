@@ -96,7 +96,7 @@ int subpath_bind(int fd, const char *target, bool shared, struct err *e)
 	struct stat st;
 	if (fstat(fd, &st) < 0)
 		return err_set(e, -errno, "examine the path");
-	subpath_unbind(target);
+	mount_detach_alone(target);
 	int r = file_remove_tree(AT_FDCWD, target, e); /* it may be of the other kind */
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dirname(parent), 0750, e);
 	if (r < 0)
@@ -105,12 +105,4 @@ int subpath_bind(int fd, const char *target, bool shared, struct err *e)
 	r = r < 0 ? r : mount_attach(source, target, NULL, MS_BIND, NULL);
 	r = r < 0 || shared ? r : mount_attach(NULL, target, NULL, MS_SLAVE, NULL);
 	return r < 0 ? err_set(e, r, "mount it on %s", target) : 0;
-}
-
-void subpath_unbind(const char *target)
-{
-	/* Unless it is private first, the unmounting of what is below it spreads to its peers. */
-	while (mount_is_point(target) && mount_attach(NULL, target, NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-	       mount_detach(target) == 0)
-		;
 }

@@ -22,6 +22,3 @@ int subpath_open(const char *volume, const char *path, mode_t missing, struct er
 
 /* Mount it at `target`, in place of what is there. Only if `shared` do mounts below it reach the volume. */
 int subpath_bind(int fd, const char *target, bool shared, struct err *e);
-
-/* Detach all that is mounted at `target`, and leave what is mounted in the place that it came from. */
-void subpath_unbind(const char *target);

@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "supervisor/ctl/output.h"
 
-#define ITEM "  %-24s%s\n"
+#define ITEM "  %-22s  %s\n"
 
 static char *synopsis(const struct verb *verb, const char *flags)
 {
 	return xasprintf("%s%s%s%s%s", verb->name, verb->operand ? " " : "",
 			 verb->operand ? verb->operand : "", flags,
-			 verb->takes_command ? " -- COMMAND..." : "");
+			 verb->takes_command ? " -- COMMAND..." : verb->takes_flags && *flags ? " [-- PODVISOR_FLAG...]" : "");
 }
 
 /* Those of one verb, or with NULL all. */

@@ -24,6 +24,10 @@ enum {
 	FLAG_TTY,
 	FLAG_AUTHFILE,
 	FLAG_NAME,
+	FLAG_TOKEN,
+	FLAG_CA_HASH,
+	FLAG_NODE_NAME,
+	FLAG_FORCE,
 	FLAG_MANAGER,
 	FLAG_RUN_DIR,
 	FLAG_TIMEOUT,
@@ -62,6 +66,11 @@ const struct ctl_flag ctl_flags[] = {
 			"IMAGE",
 			{ "image import" },
 			"The image's name, in place of any in the archive." },
+	[FLAG_TOKEN] = { "token", 0, "TOKEN", { "join" }, "A bootstrap token; - reads it from standard input." },
+	[FLAG_CA_HASH] = { "discovery-token-ca-cert-hash", 0, "HASH", { "join" },
+			   "Of the cluster's authority: sha256:HEX. Commas separate several." },
+	[FLAG_NODE_NAME] = { "node-name", 0, "NAME", { "join" }, "The node's name, if not the host name." },
+	[FLAG_FORCE] = { "force", 0, NULL, { "reset" }, "Do not ask first." },
 	[FLAG_MANAGER] = { "manager",
 			   'm',
 			   "NAME",
@@ -135,6 +144,15 @@ static int read_short_flags(struct line *line, const char *word, struct err *e)
 	return 0;
 }
 
+/* So that what kubeadm prints can be pasted whole, after "podvisorctl" or after "podvisorctl join". */
+static bool is_kubeadms(const struct line *line, const char *word)
+{
+	bool follows_join = line->word_count == 1 && text_equal(line->words[0], "join");
+	return (text_equal(word, "kubeadm") && text_equal(*line->next, "join") &&
+		(follows_join || !line->word_count)) ||
+	       (follows_join && text_equal(word, "join"));
+}
+
 static int split(struct line *line, struct err *e)
 {
 	bool flags_ended = false;
@@ -142,11 +160,11 @@ static int split(struct line *line, struct err *e)
 	while (r == 0 && *line->next) {
 		const char *word = *line->next++;
 		if (flags_ended || word[0] != '-' || !word[1]) {
-			if (line->word_count < COUNT(line->words))
+			if (line->word_count < COUNT(line->words) && !is_kubeadms(line, word))
 				line->words[line->word_count++] = word;
 		} else if (text_equal(word, "--")) {
 			const struct verb *verb = verb_find(line->words[0]);
-			if (verb && verb->takes_command) {
+			if (verb && (verb->takes_command || verb->takes_flags)) {
 				line->command = line->next;
 				break;
 			}
@@ -195,6 +213,8 @@ static int choose_verb(struct line *line, struct invocation *call, struct err *e
 	const char *extra = line->words[verb->operand ? 2 : 1];
 	if (verb->takes_command && call->operand && (!line->command || !*line->command))
 		return err_msg(e, -EINVAL, "%s: the command is missing; it follows \"--\"", name);
+	if (extra && text_equal(name, "join")) /* not quoted: it may be the token */
+		return err_msg(e, -EINVAL, "join: there is one argument too many");
 	if (extra)
 		return err_msg(e, -EINVAL, "%s: \"%.200s\" is one argument too many", name, extra);
 	if (call->operand ? !*call->operand : verb->operand && *verb->operand != '[')
@@ -272,6 +292,15 @@ static int read_values(const char *const *values, struct invocation *call, struc
 	call->container = values[FLAG_CONTAINER];
 	call->with_stdin = values[FLAG_STDIN];
 	call->with_tty = values[FLAG_TTY];
+	call->token = values[FLAG_TOKEN];
+	call->ca_hashes = values[FLAG_CA_HASH];
+	call->node_name = values[FLAG_NODE_NAME];
+	call->is_forced = values[FLAG_FORCE];
+	if (text_equal(call->verb->name, "join") && (!call->token || !call->ca_hashes))
+		return err_msg(e, -EINVAL, "join: --%s is missing",
+			       ctl_flags[call->token ? FLAG_CA_HASH : FLAG_TOKEN].name);
+	if (call->verb->takes_flags && values[FLAG_MANAGER])
+		return err_msg(e, -EINVAL, "%s is for a node, and not for a manager", call->verb->name);
 	call->as_json = text_equal(values[FLAG_OUTPUT], "json");
 	if (values[FLAG_OUTPUT] && !call->as_json && !text_equal(values[FLAG_OUTPUT], "text"))
 		return err_msg(e, -EINVAL, "--output: \"%.200s\" is neither text nor json",

@@ -23,8 +23,11 @@ struct invocation {
 
 	const char *container; /* may be NULL */
 	struct logquery query;
-	const char *const *command; /* ends with NULL; not empty if the verb takes one */
+	const char *const *command; /* ends with NULL; not empty if the verb takes one; or its flags */
 	bool with_stdin, with_tty;
+
+	const char *token, *ca_hashes, *node_name; /* join has the first two */
+	bool is_forced;
 };
 
 struct ctl_flag {

@@ -32,7 +32,7 @@ int main(int argc, char **argv)
 	struct err e;
 	if (invocation_parse((const char *const *)argv, &call, &e) < 0)
 		output_fail(OUTCOME_USAGE, "%s; see podvisorctl --help", e.text);
-	if (call.seeks_run_dir && call.verb->timeout_s)
+	if (call.seeks_run_dir && call.verb->timeout_s && !call.verb->takes_flags)
 		call.run_dir = managed_find(call.manager);
 	return (int)call.verb->run(&call);
 }

@@ -4,15 +4,19 @@
 
 #include "base/text.h"
 #include "supervisor/ctl/client.h"
+#include "supervisor/ctl/doctor.h"
 #include "supervisor/ctl/exec.h"
+#include "supervisor/ctl/findings.h"
 #include "supervisor/ctl/graph.h"
 #include "supervisor/ctl/help.h"
 #include "supervisor/ctl/history.h"
 #include "supervisor/ctl/image.h"
+#include "supervisor/ctl/join.h"
 #include "supervisor/ctl/logs.h"
 #include "supervisor/ctl/managed.h"
 #include "supervisor/ctl/output.h"
 #include "supervisor/ctl/render.h"
+#include "supervisor/ctl/reset.h"
 
 static json *ask(const struct invocation *call)
 {
@@ -71,6 +75,26 @@ static enum outcome run_graph(const struct invocation *call)
 	return show(call, machine);
 }
 
+static enum outcome run_join(const struct invocation *call)
+{
+	auto_json json *result = ctl_join(call);
+	return show(call, result);
+}
+
+static enum outcome run_doctor(const struct invocation *call)
+{
+	auto_json json *findings = doctor_run(call);
+	show(call, findings);
+	return findings_have_fault(findings) ? OUTCOME_UNHEALTHY : OUTCOME_DONE;
+}
+
+static enum outcome run_reset(const struct invocation *call)
+{
+	auto_json json *result = reset_run(call);
+	show(call, result);
+	return json_count(json_key(result, "faults")) ? OUTCOME_FAILED : OUTCOME_DONE;
+}
+
 /* clang-format off */
 const struct verb verbs[] = {
 	{ "ps", NULL, "List the pods, with their states and workers.",
@@ -121,6 +145,17 @@ const struct verb verbs[] = {
 	  "IMAGE is a name, a digest, or at least 12 of a digest's first digits. If it is\n"
 	  "one of several tags of an image, only that tag goes.",
 	  run_image, 3600, "image", .render = image_render_removal },
+	{ "join", "SERVER", "Make this machine a node of a cluster, and start podvisor.",
+	  "It takes what `kubeadm token create --print-join-command` prints, and leaves the\n"
+	  "files that kubeadm would. The timeout is for the certificate's approval.",
+	  run_join, 300, .render = ctl_join_render, .takes_flags = true },
+	{ "doctor", NULL, "Check that this machine can be a node, and say how to fix it.",
+	  "It needs no supervisor. The exit code is 6 if there is a problem.",
+	  run_doctor, .render = findings_render, .takes_flags = true },
+	{ "reset", NULL, "Stop podvisor, and remove all pods and their mounts.",
+	  "Containers are killed without a grace period. Images, credentials and the content\n"
+	  "of persistent volumes stay. On a terminal it asks first.",
+	  run_reset, 300, .render = reset_render, .takes_flags = true },
 	{ "graph", NULL, "Print a pod's state machine as a Mermaid diagram.",
 	  "It comes from the table in podvisor-podworker, and needs no supervisor.",
 	  .run = run_graph, .render = graph_render },

@@ -21,6 +21,7 @@ struct verb {
 	void (*render)(struct buf *out, json *result);
 	bool is_raw;        /* its output is a container's */
 	bool takes_command; /* after a "--" */
+	bool takes_flags;   /* podvisor's, after a "--"; it is about this machine, and asks no supervisor */
 };
 
 /* Ends with a row whose name is NULL. */

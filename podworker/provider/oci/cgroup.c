@@ -7,30 +7,58 @@
 
 #include "base/backoff.h"
 #include "base/crash.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "podvisor/clock.h"
 #include "podvisor/operator.h"
-#include "proto/layout.h"
+#include "podworker/paths.h"
+#include "podworker/provider/oci/slice.h"
+#include "proto/keeper.h"
 
 #define KILL_PATIENCE_MS SECONDS(10)
+#define OOM_BASELINE "oom-kills"
 
-static const struct {
-	const char *qos, *directory;
-} classes[] = { { "BestEffort", "/besteffort" }, { "Burstable", "/burstable" }, { "Guaranteed", "" } };
-
-static char *path_in_class(size_t qos, const char *id)
+static char *mark_path(void)
 {
-	auto_free char *pods = layout_pods_cgroup();
-	return xasprintf("%s%s/pod%s%s%s", pods, classes[qos].directory, op_uid(), id ? "/" : "",
-			 id ? id : "");
+	return xasprintf("%s/" LAYOUT_SYSTEMD_MARK, op_run_dir());
+}
+
+int cgroup_choose_driver(struct err *e)
+{
+	auto_free char *mark = mark_path();
+	return layout_driver() == CGROUP_SYSTEMD ? file_write(AT_FDCWD, mark, NULL, 0, 0600, FILE_IN_PLACE, e) : 0;
+}
+
+enum cgroup_driver cgroup_driver(void)
+{
+	return layout_driver_of(op_uid());
+}
+
+static char *path_in_class(enum qos qos, const char *id)
+{
+	auto_free char *own = layout_pod_cgroup(cgroup_driver(), qos, op_uid());
+	return id ? layout_instance_cgroup(own, id) : TAKE(own);
 }
 
 char *cgroup_path(json *pod, const char *id)
 {
-	size_t qos = COUNT(classes) - 1;
-	while (qos && !json_str_is(pod, "status.qosClass", classes[qos].qos))
-		qos--;
-	return path_in_class(qos, id);
+	return path_in_class(layout_qos_of(pod), id);
+}
+
+/* A scope's name must be the only one on the machine, and every pod's pause process has the same id. */
+char *cgroup_runtime_path(json *pod, const char *id)
+{
+	if (cgroup_driver() == CGROUP_FS)
+		return cgroup_path(pod, id);
+	auto_free char *own = cgroup_path(pod, NULL);
+	return xasprintf("%s:" LAYOUT_SCOPE_PREFIX ":%s%s", strrchr(own, '/') + 1, id,
+			 strlen(id) == KEEPER_ID_LEN ? "" : op_uid());
+}
+
+char *cgroup_file(const char *group, struct knob knob)
+{
+	return cgroup_is_v2() ? xasprintf(CGROUPFS "/.%s/%s", group, knob.v2)
+			      : xasprintf(CGROUPFS "/%s%s/%s", knob.controller, group, knob.v1);
 }
 
 char *cgroup_dir(json *pod, const char *controller)
@@ -41,8 +69,8 @@ char *cgroup_dir(json *pod, const char *controller)
 
 char *cgroup_knob_path(json *pod, struct knob knob)
 {
-	auto_free char *dir = cgroup_dir(pod, knob.controller);
-	return xasprintf("%s/%s", dir, cgroup_is_v2() ? knob.v2 : knob.v1);
+	auto_free char *group = cgroup_path(pod, NULL);
+	return cgroup_file(group, knob);
 }
 
 bool cgroup_has_knob(json *pod, struct knob knob)
@@ -82,8 +110,9 @@ static int create_in(json *pod, const char *controller, struct err *e)
 
 int cgroup_create(json *pod, const char *const *controllers, struct err *e)
 {
-	int r = 0;
-	if (!cgroup_is_v2()) {
+	auto_free char *group = cgroup_path(pod, NULL);
+	int r = cgroup_driver() == CGROUP_SYSTEMD ? slice_start(group, e) : 0;
+	if (r < 0 || !cgroup_is_v2()) {
 		for (; r == 0 && *controllers; controllers++)
 			r = create_in(pod, *controllers, e);
 		return r;
@@ -95,16 +124,33 @@ int cgroup_create(json *pod, const char *const *controllers, struct err *e)
 	return r;
 }
 
-bool cgroup_saw_oom(json *pod, const char *id)
+/* -1 if the group has gone. */
+static int64_t count_oom_kills(json *pod, const char *id)
 {
 	auto_free char *group = cgroup_path(pod, id);
-	auto_free char *path = cgroup_is_v2() ? xasprintf(CGROUPFS "%s/memory.events", group)
-					      : xasprintf(CGROUPFS "/memory%s/memory.oom_control", group);
-	auto_buf struct buf counters = { 0 };
-	struct err e;
-	file_read(AT_FDCWD, path, 4096, &counters, &e);
-	const char *line = strstr(buf_str(&counters), "\noom_kill ");
-	return line && strtol(line + strlen("\noom_kill "), NULL, 10) > 0;
+	auto_free char *dir = xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : "memory", group);
+	return procfs_number(dir, cgroup_is_v2() ? "memory.events" : "memory.oom_control", "oom_kill");
+}
+
+void cgroup_await_oom(json *pod, const char *id)
+{
+	if (cgroup_driver() != CGROUP_SYSTEMD)
+		return;
+	auto_close int dirfd = path_open_instance(id);
+	auto_free char *text = xasprintf("%lld\n", (long long)count_oom_kills(pod, NULL));
+	file_write(dirfd, OOM_BASELINE, text, strlen(text), 0600, FILE_IN_PLACE, &(struct err){ "" });
+}
+
+/* systemd removes a scope as soon as it is empty. Then only the pod's count can tell, and only on v2. */
+bool cgroup_saw_oom(json *pod, const char *id)
+{
+	int64_t own = count_oom_kills(pod, id);
+	if (own >= 0 || cgroup_driver() != CGROUP_SYSTEMD)
+		return own > 0;
+	auto_free char *dir = path_instance_dir(id);
+	auto_close int dirfd = path_open_instance(id);
+	int64_t before = procfs_number(dir, OOM_BASELINE, "");
+	return before >= 0 && count_oom_kills(pod, NULL) > before && keeper_state_read(dirfd).code == 128 + SIGKILL;
 }
 
 static void kill_members(const char *path)
@@ -125,8 +171,8 @@ static void kill_members(const char *path)
 /* On v1, every runtime uses the devices controller. */
 void cgroup_kill(json *pod, const char *id)
 {
-	auto_free char *dir = cgroup_dir(pod, "devices");
-	auto_free char *path = xasprintf("%s/%s", dir, id);
+	auto_free char *group = cgroup_path(pod, id);
+	auto_free char *path = cgroup_file(group, (struct knob){ .controller = "devices", .v1 = "", .v2 = "" });
 	if (*id)
 		kill_members(path);
 }
@@ -152,7 +198,7 @@ static int remove_group(const char *path)
 /* The pod's class may be unknown by now, so each is tried. */
 static int remove_from(const char *hierarchy, const char *id, struct err *e)
 {
-	for (size_t qos = 0; qos < COUNT(classes); qos++) {
+	for (enum qos qos = 0; qos < QOS_COUNT; qos++) {
 		auto_free char *group = path_in_class(qos, id);
 		auto_free char *path = xasprintf(CGROUPFS "/%s%s", hierarchy, group);
 		int64_t deadline_ms = clock_ms() + KILL_PATIENCE_MS;
@@ -167,7 +213,7 @@ static int remove_from(const char *hierarchy, const char *id, struct err *e)
 	return 0;
 }
 
-int cgroup_remove(const char *id, struct err *e)
+static int remove_everywhere(const char *id, struct err *e)
 {
 	if (cgroup_is_v2())
 		return remove_from(".", id, e);
@@ -176,4 +222,23 @@ int cgroup_remove(const char *id, struct err *e)
 	for (const char *hierarchy; r == 0 && dir && (hierarchy = file_next_name(dir));)
 		r = remove_from(hierarchy, id, e);
 	return r;
+}
+
+int cgroup_remove(const char *id, struct err *e)
+{
+	int r = remove_everywhere(id, e);
+	if (cgroup_driver() != CGROUP_SYSTEMD)
+		return r;
+	/* A scope's name does not tell its class. */
+	for (enum qos qos = 0; r == 0 && qos < (id ? 1 : QOS_COUNT); qos++) {
+		auto_free char *group = path_in_class(qos, id);
+		r = slice_stop(group, e);
+	}
+	return r;
+}
+
+int cgroup_forget_driver(struct err *e)
+{
+	auto_free char *mark = mark_path();
+	return file_remove_tree(AT_FDCWD, mark, e);
 }

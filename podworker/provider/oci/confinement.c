@@ -24,7 +24,7 @@ static void put_masks(json *linux_part)
 }
 
 /* Where none is allowed, the runtime adds the few that every container has, such as /dev/null. */
-static void put_devices(const struct provider_launch *launch, bool privileged, json *linux_part)
+static int put_devices(const struct provider_launch *launch, bool privileged, json *linux_part, struct err *e)
 {
 	json *rules = json_put_array(json_put_object(linux_part, "resources"), "devices");
 	json *every_device = json_push(rules, json_new_object());
@@ -32,6 +32,7 @@ static void put_devices(const struct provider_launch *launch, bool privileged, j
 	json_put_str(every_device, "access", "rwm");
 	if (privileged)
 		devices_of_host("/dev", launch->mounts, json_put_array(linux_part, "devices"));
+	return json_count(launch->devices) ? devices_grant(launch->devices, json_put_array(linux_part, "devices"), rules, e) : 0;
 }
 
 /* Where SELinux is off, labels mean nothing. */
@@ -51,11 +52,11 @@ int confinement_apply(const struct provider_launch *launch, json *config, struct
 	bool privileged = security_is_privileged(launch->container);
 	if (!privileged)
 		put_masks(linux_part);
-	put_devices(launch, privileged, linux_part);
 
 	auto_json json *filter = NULL;
 	const char *profile = NULL;
-	int r = check_selinux(launch, e);
+	int r = put_devices(launch, privileged, linux_part, e);
+	r = r < 0 ? r : check_selinux(launch, e);
 	r = r < 0 ? r
 		  : seccomp_resolve(launch->pod, launch->container, json_at(process, "capabilities.bounding"),
 				    &filter, e);

@@ -13,7 +13,7 @@ static bool is_left_out(const char *path, json *mounts)
 	return text_is_one_of(path, own) || json_find(mounts, "target", path);
 }
 
-static void push_device(json *devices, const char *path, const struct stat *st)
+static json *push_device(json *devices, const char *path, const struct stat *st)
 {
 	json *device = json_push(devices, json_new_object());
 	json_put_str(device, "path", path);
@@ -23,6 +23,7 @@ static void push_device(json *devices, const char *path, const struct stat *st)
 	json_put_int(device, "fileMode", st->st_mode & ALLPERMS);
 	json_put_int(device, "uid", st->st_uid);
 	json_put_int(device, "gid", st->st_gid);
+	return device;
 }
 
 /* Devices come and go, so one that cannot be looked at is no error. */
@@ -43,4 +44,26 @@ static void visit(int parent, const char *name, const char *path, json *mounts, 
 void devices_of_host(const char *dir, json *mounts, json *devices)
 {
 	visit(AT_FDCWD, dir, "/dev", mounts, devices);
+}
+
+int devices_grant(json *granted, json *devices, json *rules, struct err *e)
+{
+	json_each(granted, each) {
+		const char *source = json_str_or(each, "hostPath", "");
+		const char *target = json_str_or(each, "containerPath", source);
+		struct stat st;
+		if (stat(source, &st) < 0)
+			return err_set(e, -errno, "the device %s", source);
+		if (!S_ISBLK(st.st_mode) && !S_ISCHR(st.st_mode))
+			return err_msg(e, -ENODEV, "%s is no device", source);
+		if (json_find(devices, "path", target))
+			continue;
+		json *device = push_device(devices, target, &st), *rule = json_push(rules, json_new_object());
+		json_put_bool(rule, "allow", true);
+		json_share(rule, "type", json_key(device, "type"));
+		json_share(rule, "major", json_key(device, "major"));
+		json_share(rule, "minor", json_key(device, "minor"));
+		json_put_str(rule, "access", json_str_or(each, "permissions", "rwm"));
+	}
+	return 0;
 }

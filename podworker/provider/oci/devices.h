@@ -10,3 +10,6 @@
  * those that the runtime makes anew, and those at or below the target of one of a launch's mounts.
  */
 void devices_of_host(const char *dir, json *mounts, json *devices);
+
+/* Push a launch's devices on linux.devices, and the rules that allow them on linux.resources.devices. */
+int devices_grant(json *granted, json *devices, json *rules, struct err *e);

@@ -6,6 +6,7 @@
 #include "podworker/provider/oci/exec.h"
 #include "podworker/provider/oci/pause.h"
 #include "podworker/provider/oci/quota.h"
+#include "podworker/provider/oci/resize.h"
 #include "podworker/provider/oci/rootfs.h"
 #include "podworker/provider/oci/runtime.h"
 #include "podworker/provider/oci/sandbox.h"
@@ -16,7 +17,8 @@ static int oci_sandbox_up(const struct provider_sandbox *order, struct err *e)
 {
 	json *pod = order->pod;
 	auto_free char *netns = sandbox_namespace(pod, "net");
-	int r = quota_apply(pod, order->warnings, e);
+	int r = cgroup_choose_driver(e);
+	r = r < 0 ? r : quota_apply(pod, order->warnings, e);
 	r = r < 0 ? r : sandbox_create(pod, order->hostname, e);
 	r = r < 0 || !netns ? r : cni_add(order, netns, e);
 	r = r < 0 ? r : sandbox_set_sysctls(pod, e);
@@ -29,6 +31,7 @@ static int oci_sandbox_down(json *pod, bool for_good, struct err *e)
 	int r = cgroup_remove(NULL, e);
 	if (for_good)
 		quota_release(pod);
+	r = r < 0 ? r : cgroup_forget_driver(e);
 	/* Before a start, a forgotten lease makes the ADD fail, and that leads to a DEL. */
 	r = r < 0 ? r : cni_delete(netns, for_good && netns, e);
 	r = r < 0 ? r : pause_remove(e);
@@ -56,6 +59,7 @@ static int oci_prepare(const struct provider_launch *launch, struct err *e)
 		return root;
 	auto_free char *volumes = rootfs_volumes_dir(launch->id);
 	quota_follow_resize(launch->pod);
+	cgroup_await_oom(launch->pod, launch->id);
 	int r = binds_complete(launch, root, volumes, e);
 	r = r < 0 || !launch->target ? r : target_pin(launch->id, launch->target, e);
 	return r < 0 ? r : runtime_prepare(launch, root, e);
@@ -67,6 +71,11 @@ static int oci_remove(json *pod, const char *id, struct err *e)
 	target_unpin(id);
 	int r = cgroup_remove(id, e);
 	return r < 0 ? r : rootfs_remove(id, e);
+}
+
+static int oci_resize(json *pod, json *instances, struct err *e)
+{
+	return resize_pod(pod, instances, runtime_update, e);
 }
 
 static char *oci_start_error(const char *id)
@@ -97,4 +106,5 @@ const struct provider oci_provider = {
 	.was_oom_killed = cgroup_saw_oom,
 	.kill_remains = oci_kill_remains,
 	.fields = oci_fields,
+	.resize = oci_resize,
 };

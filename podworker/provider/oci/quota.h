@@ -27,5 +27,8 @@ int quota_apply(json *pod, json *warnings, struct err *e);
 /* Raise the pod's limits if its spec has grown, so that a new instance fits them. */
 void quota_follow_resize(json *pod);
 
+/* Set its weight and limits to those of its spec, also where that has shrunk. */
+int quota_settle(json *pod, struct err *e);
+
 /* The pod's cgroup is gone. */
 void quota_release(json *pod);

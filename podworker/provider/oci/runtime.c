@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/cgroupfs.h"
 #include "base/child.h"
 #include "base/memberships.h"
+#include "podworker/provider/oci/cgroup.h"
 #include "podworker/provider/oci/spec.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
@@ -20,6 +20,8 @@ void runtime_begin_command(json *command, const char *dir)
 {
 	json_push_str(command, settings.oci_runtime);
 	push_option(command, "--root", dir, "runtime");
+	if (cgroup_driver() == CGROUP_SYSTEMD)
+		json_push_str(command, "--systemd-cgroup");
 }
 
 int runtime_run(json *command, const int streams[3], struct err *e)
@@ -69,6 +71,21 @@ int runtime_prepare(const struct provider_launch *launch, int root, struct err *
 	compose_command(launch);
 	int r = spec_build(launch, root, config, e);
 	return r < 0 ? r : json_save(AT_FDCWD, path, config, FILE_IN_PLACE, e);
+}
+
+int runtime_update(const struct provider_launch *launch, json *resources, struct err *e)
+{
+	auto_json json *command = json_new_array();
+	auto_free char *path = xasprintf("%s/resources.json", launch->dir);
+	runtime_begin_command(command, launch->dir);
+	json_push_str(command, "update");
+	push_option(command, "--resources", launch->dir, "resources.json");
+	json_push_str(command, launch->id);
+	auto_close int said = file_in_memory(NULL, 0);
+	int r = json_save(AT_FDCWD, path, resources, FILE_IN_PLACE, e);
+	r = r < 0 ? r : runtime_run(command, (int[]){ -1, -1, said }, e);
+	auto_free char *why = r > 0 ? file_last_line(said) : NULL;
+	return why ? err_msg(e, -EIO, "the runtime failed: %s", why) : r;
 }
 
 char *runtime_error(const char *dir)

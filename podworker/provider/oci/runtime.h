@@ -17,6 +17,9 @@ void runtime_begin_command(json *command, const char *dir);
 /* Run a command to its end, with these streams; -1 is /dev/null. Returns its exit code, or -errno. */
 int runtime_run(json *command, const int streams[3], struct err *e);
 
+/* A resize_fn. */
+int runtime_update(const struct provider_launch *launch, json *resources, struct err *e);
+
 /* The last error that the runtime logged for the bundle in that directory, to free; or NULL. */
 char *runtime_error(const char *dir);
 /* The same, of any log in its JSON format. */

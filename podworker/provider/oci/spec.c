@@ -115,7 +115,7 @@ static void put_namespaces(const struct provider_launch *launch, json *namespace
 
 static void put_place(const struct provider_launch *launch, json *linux_part)
 {
-	auto_free char *cgroup = cgroup_path(launch->pod, launch->id);
+	auto_free char *cgroup = cgroup_runtime_path(launch->pod, launch->id);
 	json_put_str(linux_part, "cgroupsPath", cgroup);
 	json_put_str(linux_part, "rootfsPropagation", root_propagation(launch->mounts));
 	put_namespaces(launch, json_put_array(linux_part, "namespaces"));
@@ -128,6 +128,8 @@ int spec_build(const struct provider_launch *launch, int root, json *config, str
 	json_put_str(root_part, "path", ROOTFS_NAME);
 	json_put_bool(root_part, "readonly",
 		      json_flag(launch->container, "securityContext.readOnlyRootFilesystem", false));
+	if (json_count(launch->annotations))
+		json_share(config, "annotations", launch->annotations);
 	put_mounts(launch, json_put_array(config, "mounts"));
 	put_place(launch, json_put_object(config, "linux"));
 	int r = process_build(launch, root, json_put_object(config, "process"), e);

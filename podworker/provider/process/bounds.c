@@ -6,6 +6,7 @@
 #include "base/memberships.h"
 #include "base/text.h"
 #include "podworker/provider/oci/quota.h"
+#include "podworker/provider/oci/resize.h"
 #include "podworker/provider/oci/resources.h"
 #include "proto/layout.h"
 
@@ -20,7 +21,7 @@ static bool is_mounted(const char *controller)
 
 static bool may_create(const char *controller)
 {
-	auto_free char *group = layout_pods_cgroup();
+	auto_free char *group = layout_pods_cgroup(CGROUP_FS);
 	auto_free char *path = xasprintf(CGROUPFS "/%s%s", controller, group);
 	while (!file_exists(AT_FDCWD, path))
 		*strrchr(path, '/') = '\0';
@@ -36,7 +37,7 @@ static bool lies_in(const char *group, const char *above)
 static bool may_move(void)
 {
 	auto_memberships struct memberships own = { 0 };
-	auto_free char *above = layout_pods_cgroup();
+	auto_free char *above = layout_pods_cgroup(CGROUP_FS);
 	bool found = memberships_read(&own, &(struct err){ "" }) == 0;
 	while (found && (found = memberships_next(&own)) && own.is_v1)
 		continue;
@@ -79,6 +80,9 @@ static int set_limits(const struct provider_launch *launch, json *resources, str
 	int64_t shares = json_int(resources, "cpu.shares", 0);
 	int r = turn(launch, knob_cpu_weight, shares ? quota_weight(shares) : 0, e);
 	r = r < 0 ? r : turn(launch, knob_cpu_limit, json_int(resources, "cpu.quota", 0), e);
+	/* On v1 the limit with swap may never be the lower of the two. */
+	if (r == 0 && !cgroup_is_v2())
+		turn(launch, knob_swap_limit, json_int(resources, "memory.swap", 0), e);
 	r = r < 0 ? r : turn(launch, knob_memory_limit, json_int(resources, "memory.limit", 0), e);
 	if (r == 0 && !cgroup_is_v2())
 		r = turn(launch, knob_swap_limit, json_int(resources, "memory.swap", 0), e);
@@ -92,8 +96,8 @@ static int set_limits(const struct provider_launch *launch, json *resources, str
 /* On v1 the launcher moves its one thread, which the kernel does without stalling every fork. */
 static int create_in(const struct provider_launch *launch, const char *controller, json *doors, struct err *e)
 {
-	auto_free char *dir = path_in_instance(launch, (struct knob){ controller, "", "" });
-	auto_free char *door = path_in_instance(launch, (struct knob){ controller, "tasks", "cgroup.procs" });
+	auto_free char *dir = path_in_instance(launch, (struct knob){ .controller = controller, .v1 = "", .v2 = "" });
+	auto_free char *door = path_in_instance(launch, (struct knob){ .controller = controller, .v1 = "tasks", .v2 = "cgroup.procs" });
 	json_push_str(doors, door);
 	return file_make_dirs(AT_FDCWD, dir, 0755, e);
 }
@@ -111,4 +115,9 @@ int bounds_create(const struct provider_launch *launch, json *charge, struct err
 		r = cgroup_is_v2() || is_mounted(controllers[i]) ? create_in(launch, controllers[i], doors, e)
 								 : 0;
 	return r < 0 ? r : set_limits(launch, json_at(config, "linux.resources"), e);
+}
+
+int bounds_resize(json *pod, json *instances, struct err *e)
+{
+	return bounds_are_ours() ? resize_pod(pod, instances, set_limits, e) : 0;
 }

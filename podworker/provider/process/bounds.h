@@ -13,3 +13,6 @@ bool bounds_are_ours(void);
 /* Make the instance's cgroups. Put "cgroups" and "oomScore" into the charge, and add to the launch's facts.
  */
 int bounds_create(const struct provider_launch *launch, json *charge, struct err *e);
+
+/* As a provider's resize(). */
+int bounds_resize(json *pod, json *instances, struct err *e);

@@ -122,4 +122,5 @@ const struct provider process_provider = {
 	.describe = process_describe,
 	.fields = process_fields,
 	.check = process_check,
+	.resize = bounds_resize,
 };
