@@ -105,8 +105,8 @@ podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-joiner_DIRS = patcher/joiner
 podvisor-joiner_LIBS = $(IPC_LIBS) $(API_LIBS)
-podvisor-nodeworker_DIRS = nodeworker nodeworker/image
-podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a
+podvisor-nodeworker_DIRS = nodeworker $(addprefix nodeworker/,image plugin plugin/grpc pressure storage)
+podvisor-nodeworker_LIBS = $(IPC_LIBS) -l:libcrypto.a $(GRPC_LIBS)
 podvisor-gateway_DIRS = gateway gateway/stream gateway/usage lib/https
 podvisor-gateway_LIBS = $(IPC_LIBS) $(SERVER_LIBS)
 podvisor-webhook_DIRS = webhook lib/https
@@ -128,6 +128,7 @@ podvisor-warden_LIBS = -l:libjson-c.a
 IPC_LIBS = $(NNG_LIBS) -l:libjson-c.a
 NNG_ARCHIVE = $(filter %.a,$(NNG_LIBS))
 API_LIBS = -lcurl -lssl -lcrypto -lyaml
+GRPC_LIBS = -lnghttp2 -lprotobuf-c
 SERVER_LIBS = -levent_extra -levent_openssl -levent_core -lwslay -lz -lssl -lcrypto
 
 sources = $(wildcard $(addsuffix /*.c,$(1)))
@@ -160,6 +161,14 @@ unit-programs: $(UNIT_MAINS:tests/unit/%.c=$(OUT)/tests/%)
 $(OUT)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(if $(V),,@)$(CC) $(CPPFLAGS) $(CFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Only their tables are used, and no source includes their headers.
+PROTOCOL_OBJECTS = $(patsubst %.proto,$(OUT)/obj/%.pb-c.o,$(wildcard nodeworker/plugin/grpc/*.proto))
+$(OUT)/obj/%.pb-c.o: %.proto Makefile
+	@mkdir -p $(@D)
+	$(if $(V),,@)protoc-c --c_out=$(OUT)/obj $<
+	$(if $(V),,@)$(CC) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -I$(OUT)/obj -c -o $@ $(@:.o=.c)
+$(OUT)/bin/podvisor-nodeworker $(OUT)/obj/tested.a: $(PROTOCOL_OBJECTS)
 
 $(OUT)/obj/common.a: $(call objects,$(COMMON_SOURCES))
 $(OUT)/obj/tested.a: $(call objects,$(filter-out %/main.c $(UNIT_MAINS) $(OPERATOR_SOURCES),$(SOURCES)))
@@ -204,7 +213,7 @@ $(OUT)/bin/podvisor-pause: podworker/pause/main.c Makefile
 		$(LDFLAGS) -static -Wl,--gc-sections -o $@ $<
 
 $(OUT)/tests/%: $(OUT)/obj/tests/unit/%.o $(OUT)/obj/tested.a $(NNG_ARCHIVE)
-	$(link) $(IPC_LIBS) $(API_LIBS) $(SERVER_LIBS) -larchive -lcmocka
+	$(link) $(IPC_LIBS) $(API_LIBS) $(SERVER_LIBS) $(GRPC_LIBS) -larchive -lcmocka
 
 -include tests/fuzz/fuzz.mk
 

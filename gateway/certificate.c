@@ -80,7 +80,8 @@ int certificate_locate(struct certificate_files *files, const X509 *in_use, stru
 	auto_free char *issued = settings_cert_path(IDENTITY_CURRENT(IDENTITY_SERVER));
 	bool is_issued = settings.request_serving && file_exists(AT_FDCWD, issued);
 	files->certificate = xstrdup(is_issued ? issued : settings.tls_cert_file);
-	files->key = xstrdup(*settings.tls_key_file && !is_issued ? settings.tls_key_file : files->certificate);
+	files->key =
+		xstrdup(*settings.tls_key_file && !is_issued ? settings.tls_key_file : files->certificate);
 	if (*files->certificate)
 		return 0;
 	if (*files->key)

@@ -5,8 +5,12 @@
 #include "base/backoff.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "nodeworker/crew.h"
 #include "nodeworker/fit.h"
 #include "nodeworker/ledger.h"
+#include "nodeworker/pressure/eviction.h"
+#include "nodeworker/pressure/shutdown.h"
+#include "nodeworker/pressure/victims.h"
 #include "nodeworker/view.h"
 #include "podvisor/clock.h"
 #include "proto/static_pods.h"
@@ -54,18 +58,43 @@ static json *refusal_of(const struct claim *claim, json *node, bool with_doubtfu
 	return fit_check(claim->pod, node, others);
 }
 
+/* Returns whether enough pods have been told to make way. They are in doubt from then on, so it waits. */
+static bool preempt_for(const struct claim *claim, json *node)
+{
+	auto_json json *others = ledger_demands(claim->uid, false, clock_ms()),
+		       *demand = fit_demand(claim->pod);
+	auto_json json *shortfall = evict_spares(claim->pod) ? fit_shortfall(claim->pod, node, others) : NULL;
+	auto_json json *pods = ledger_holders();
+	json_each_key(pods, pod)
+		if (ledger_is_in_doubt(pod.key))
+			json_object_object_del(pods, pod.key);
+	auto_json json *victims = shortfall ? victims_of_preemption(pods, demand, shortfall) : NULL;
+	json_each(victims, victim) {
+		const char *uid = json_str(victim, "");
+		crew_evict(uid, "Preempting", "Preempted in order to admit critical pod", -1);
+		ledger_expect_end(uid,
+				  clock_ms() + SECONDS(json_int(json_key(pods, uid), "graceSeconds", 0)));
+	}
+	return json_count(victims);
+}
+
 /* Returns whether it needs a check. May free the claim. */
 static bool judge(struct claim *claim, json *node, bool may_reject)
 {
+	auto_json json *refusal = shutdown_refusal();
+	if (refusal || (refusal = eviction_refusal(claim->pod))) {
+		answer(claim, refusal);
+		return false;
+	}
 	if (!view_is_settled() && !static_is_uid(claim->uid))
 		return false;
-	auto_json json *refusal = refusal_of(claim, node, true);
+	refusal = refusal_of(claim, node, true);
 	if (!refusal) {
 		answer(claim, NULL);
 		return false;
 	}
 	json_replace(&refusal, refusal_of(claim, node, false));
-	if (refusal && may_reject)
+	if (refusal && may_reject && !preempt_for(claim, node))
 		answer(claim, refusal);
 	return refusal && !may_reject;
 }
@@ -132,6 +161,7 @@ void admission_claim(struct peer *peer, const struct msg *m)
 				 .peer = peer };
 	map_put(&self.claims, claim->uid, claim);
 	ledger_forget(claim->uid);
+	crew_pardon(ledger_has_ended);
 	review(NULL);
 }
 
@@ -144,6 +174,5 @@ void admission_forget(const struct peer *peer)
 
 void admission_start(void)
 {
-	ledger_start(clock_ms());
 	view_start(review);
 }

@@ -42,17 +42,22 @@ static bool term_matches(json *term, json *node)
 	return json_count(on_labels) || json_count(on_fields);
 }
 
+bool affinity_selects(json *selector, json *node)
+{
+	json_each(json_key(selector, "nodeSelectorTerms"), term)
+		if (term_matches(term, node))
+			return true;
+	return !selector;
+}
+
 bool affinity_matches(json *pod, json *node)
 {
 	json_each_key(json_at(pod, "spec.nodeSelector"), wanted)
 		if (!text_equal(label_of(node, wanted.key), json_str_or(wanted.value, "", "")))
 			return false;
-	json *required =
-		json_at(pod, "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution");
-	json_each(json_key(required, "nodeSelectorTerms"), term)
-		if (term_matches(term, node))
-			return true;
-	return !required;
+	return affinity_selects(
+		json_at(pod, "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"),
+		node);
 }
 
 static bool is_empty_or_alike(json *toleration, json *taint, const char *field)
@@ -81,4 +86,12 @@ bool affinity_tolerates(json *pod, json *node)
 		if (json_str_is(taint, "effect", "NoExecute") && !is_tolerated(taint, pod))
 			return false;
 	return true;
+}
+
+bool affinity_bears(json *pod, const char *key, const char *effect)
+{
+	auto_json json *taint = json_new_object();
+	json_put_str(taint, "key", key);
+	json_put_str(taint, "effect", effect);
+	return is_tolerated(taint, pod);
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "kube/amounts.h"
 #include "kube/hugepages.h"
 #include "kube/platform.h"
+#include "nodeworker/pressure/signals.h"
 #include "proto/settings.h"
 
 /* The rest of the first line of a file that starts with prefix, to free; or NULL. */
@@ -39,7 +41,7 @@ json *facts_capacity(void)
 	json_put_format(capacity, "memory", "%lldKi", (long long)procfs_memory(PROCFS, "MemTotal:") / 1024);
 	json_put_format(capacity, "pods", "%lld", (long long)settings.max_pods);
 	struct disk_usage disk;
-	if (disk_usage_of(settings.state_dir, &disk) == 0)
+	if (disk_usage_of(settings.root_dir, &disk) == 0)
 		json_put_format(capacity, "ephemeral-storage", "%lldKi", (long long)disk.capacity / 1024);
 	auto_json json *pools = hugepages_pools(HUGEPAGES_DIR);
 	json_each(pools, pool)
@@ -49,31 +51,27 @@ json *facts_capacity(void)
 	return capacity;
 }
 
+static int64_t unreserved(json *capacity, const char *resource, enum signal signal)
+{
+	int64_t whole = amounts_in(capacity, resource);
+	int64_t floor = signal < SIGNAL_COUNT ? threshold_amount(signals_threshold(signal, false), whole) : 0;
+	return MAX(whole - amounts_sum(settings_reserved(resource), floor), 0);
+}
+
 json *facts_allocatable(json *capacity)
 {
 	json *allocatable = json_copy(capacity);
-	int64_t bytes = amounts_in(capacity, "memory");
+	int64_t bytes = unreserved(capacity, "memory", SIGNAL_MEMORY);
 	json_each_key(capacity, resource)
 		bytes -= text_starts(resource.key, "hugepages-") ? amounts_in(capacity, resource.key) : 0;
 	json_put_format(allocatable, "memory", "%lldKi", bytes > 0 ? (long long)bytes / 1024 : 0);
+	if (settings_reserved("cpu"))
+		json_put_format(allocatable, "cpu", "%lldm",
+				(long long)unreserved(capacity, "cpu", SIGNAL_COUNT));
+	if (json_key(capacity, "ephemeral-storage"))
+		json_put_format(allocatable, "ephemeral-storage", "%lldKi",
+				(long long)unreserved(capacity, "ephemeral-storage", SIGNAL_NODEFS) / 1024);
 	return allocatable;
-}
-
-struct facts_headroom facts_headroom(void)
-{
-	struct facts_headroom left = { -1, -1, -1, -1 };
-	left.memory_bytes = procfs_memory(PROCFS, "MemAvailable:");
-
-	struct disk_usage disk;
-	if (disk_usage_of(settings.state_dir, &disk) == 0 && disk.capacity) {
-		left.disk_bytes = disk.available;
-		left.inodes = disk.inodes ? disk.inodes_free : -1;
-	}
-
-	struct procfs_tasks tasks = procfs_tasks(PROCFS);
-	if (tasks.count >= 0 && tasks.most > 0)
-		left.pids = tasks.count < tasks.most ? tasks.most - tasks.count : 0;
-	return left;
 }
 
 static void put_first_line(json *info, const char *key, const char *path)

@@ -6,7 +6,7 @@
 #include "base/json.h"
 
 json *facts_capacity(void);
-/* All of it, but for the memory that is set aside as huge pages. */
+/* All of it, less reservations, hard eviction thresholds, and the memory of huge pages. */
 json *facts_allocatable(json *capacity);
 json *facts_node_info(void);
 
@@ -15,9 +15,3 @@ json *facts_node_info(void);
  * before IPv6, unless "::" is configured. Empty if there is none yet.
  */
 json *facts_addresses(void);
-
-/* What the machine has left; -1 where it cannot be told. */
-struct facts_headroom {
-	int64_t memory_bytes, disk_bytes, inodes, pids;
-};
-struct facts_headroom facts_headroom(void);

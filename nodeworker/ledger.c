@@ -16,6 +16,8 @@ struct holder {
 	bool is_unproven;   /* it had no record when we started, and has not asked since */
 	bool is_listed;     /* in the directory that is being read */
 	int64_t granted_ms; /* by this process, or 0 */
+	int64_t generation; /* of what was granted */
+	bool is_dismissed;  /* its doubt stands whatever the API server says */
 	int64_t doubted_ms; /* since when, or 0 */
 };
 
@@ -53,13 +55,29 @@ void ledger_grant(const char *uid, json *pod, int64_t now_ms)
 	struct holder *holder = holder_for(uid);
 	holder->demand = fit_demand(pod);
 	holder->granted_ms = now_ms;
+	holder->generation = json_int(pod, "metadata.generation", 0);
 }
 
-/* A spec that cannot be read leaves what is known. */
-static void read_demand(struct holder *holder)
+/* The manifest has what the pod wishes for, and the record what it was allotted. */
+static void impose_allotment(json *pod, json *record)
+{
+	static const char *const lists[] = { "spec.initContainers", "spec.containers" };
+	for (size_t i = 0; i < COUNT(lists); i++) {
+		json_each(json_at(pod, lists[i]), container) {
+			json *saved = json_find(json_at(record, "data.containers"), "name",
+						json_str(container, "name"));
+			json_share(container, "resources", json_key(saved, "allotted"));
+		}
+	}
+}
+
+/* A spec that cannot be read leaves what is known, and so does a record that lags. */
+static void read_demand(struct holder *holder, json *record)
 {
 	auto_json json *pod = home_load_manifest(PLURAL, holder->uid);
-	if (json_key(pod, "spec") || !holder->demand)
+	impose_allotment(pod, record);
+	bool lags = json_int(record, "data.allottedGeneration", INT64_MAX) < holder->generation;
+	if ((json_key(pod, "spec") && !lags) || !holder->demand)
 		json_replace(&holder->demand, fit_demand(pod));
 }
 
@@ -82,7 +100,7 @@ static void read_pod(int pods_dir, const char *uid)
 	if (has_ended(record))
 		json_release(&holder->demand);
 	else
-		read_demand(holder);
+		read_demand(holder, record);
 }
 
 static DIR *list_pods(void)
@@ -124,18 +142,52 @@ void ledger_start(int64_t now_ms)
 		struct holder *holder = holder_for(uid);
 		holder->is_unproven = true;
 		holder->doubted_ms = now_ms;
-		read_demand(holder);
+		read_demand(holder, NULL);
 	}
 }
 
 void ledger_doubt(bool (*is_leaving)(const char *uid), int64_t listed_ms)
 {
 	map_each(&holders, struct holder, holder) {
+		if (holder->is_dismissed)
+			continue;
 		if (!holder->is_unproven && (holder->granted_ms > listed_ms || !is_leaving(holder->uid)))
 			holder->doubted_ms = 0;
 		else if (!holder->doubted_ms)
 			holder->doubted_ms = listed_ms;
 	}
+}
+
+void ledger_expect_end(const char *uid, int64_t by_ms)
+{
+	struct holder *holder = map_get(&holders, uid);
+	if (holder && !TAKE_LEAVING(holder->is_dismissed, true))
+		holder->doubted_ms = by_ms;
+}
+
+json *ledger_demand_of(const char *uid)
+{
+	const struct holder *holder = map_get(&holders, uid);
+	return holder ? holder->demand : NULL;
+}
+
+bool ledger_has_ended(const char *uid)
+{
+	return !ledger_demand_of(uid);
+}
+
+bool ledger_is_in_doubt(const char *uid)
+{
+	const struct holder *holder = map_get(&holders, uid);
+	return holder && holder->doubted_ms;
+}
+
+json *ledger_holders(void)
+{
+	json *demands = json_new_object();
+	map_each(&holders, struct holder, holder)
+		json_share(demands, holder->uid, holder->demand);
+	return demands;
 }
 
 json *ledger_demands(const char *except, bool with_doubtful, int64_t now_ms)

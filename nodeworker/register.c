@@ -5,12 +5,15 @@
 #include "base/text.h"
 #include "kube/api_path.h"
 #include "kube/platform.h"
+#include "nodeworker/plugin/csinode.h"
 #include "nodeworker/report.h"
 #include "nodeworker/setups.h"
 #include "podvisor/clock.h"
 #include "proto/feed.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
+
+#define ATTACHED_BY_CONTROLLER "volumes.kubernetes.io/controller-managed-attach-detach"
 
 static struct {
 	char *path, *query;
@@ -44,6 +47,7 @@ static void create_node(void)
 	json *metadata = json_put_object(node, "metadata"), *spec = json_put_object(node, "spec");
 	json_put_str(metadata, "name", settings.node_name);
 	json_put(metadata, "labels", register_labels());
+	json_put_str(json_put_object(metadata, "annotations"), ATTACHED_BY_CONTROLLER, "true");
 	json_share(spec, "taints", settings.node_taints);
 	json_put_str(spec, "providerID", *settings.provider_id ? settings.provider_id : NULL);
 	json_put(node, "status", report_status());
@@ -60,7 +64,9 @@ static void label_node(json *node)
 			json_object_object_del(labels, label.key);
 	if (*settings.provider_id && !json_str(node, "spec.providerID"))
 		json_put_str(json_put_object(patch, "spec"), "providerID", settings.provider_id);
-	self.labelled = !json_count(labels) && !json_key(patch, "spec");
+	if (!json_key(json_at(node, "metadata.annotations"), ATTACHED_BY_CONTROLLER))
+		json_put_str(json_put_object(metadata, "annotations"), ATTACHED_BY_CONTROLLER, "true");
+	self.labelled = !json_count(labels) && !json_key(patch, "spec") && !json_key(metadata, "annotations");
 	if (!self.labelled)
 		request_start(&self.request, "PATCH", self.path, patch);
 }
@@ -78,6 +84,7 @@ static void adopt(json *node)
 	if (uid) {
 		log_info("node %s is registered", settings.node_name);
 		writes_lease(settings.node_name, uid);
+		csinode_bind(uid);
 	}
 }
 

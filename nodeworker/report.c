@@ -9,21 +9,19 @@
 #include "kube/cni_config.h"
 #include "nodeworker/facts.h"
 #include "nodeworker/image/images.h"
+#include "nodeworker/plugin/stocks.h"
+#include "nodeworker/pressure/eviction.h"
+#include "nodeworker/pressure/shutdown.h"
 #include "nodeworker/setups.h"
+#include "nodeworker/storage/holdings.h"
 #include "podvisor/clock.h"
 #include "proto/providers.h"
 #include "proto/settings.h"
 #include "proto/writes.h"
 
-/* Below these the node reports pressure, and the scheduler sends it no more pods. */
-#define MEMORY_FLOOR (100 << 20)
-#define DISK_FLOOR (100 << 20)
-#define INODE_FLOOR 1000
-#define PID_FLOOR 100
-
 #define MEASURE_MS SECONDS(10)
 
-enum { MEMORY, DISK, PIDS, READY, CONDITION_COUNT };
+enum { MEMORY = PRESSURE_MEMORY, DISK = PRESSURE_DISK, PIDS = PRESSURE_PIDS, READY, CONDITION_COUNT };
 
 static struct condition {
 	const char *type;
@@ -73,13 +71,9 @@ static void set_condition(int which, bool holds)
 	c->since_s = clock_wall_s();
 	if (is_news)
 		log_info("%s is %s: %s", c->type, holds ? "True" : "False", message_of(c));
-	if (which == READY)
-		writes_node_event(false, holds ? "NodeReady" : "NodeNotReady", message_of(c));
-}
-
-static bool below(int64_t left, int64_t floor)
-{
-	return left >= 0 && left < floor;
+	auto_free char *reason = xasprintf("Node%s", c->reason[holds] + strlen("Kubelet"));
+	if (is_news)
+		writes_node_event(false, reason, message_of(c));
 }
 
 static bool any_name(const char *name)
@@ -135,19 +129,21 @@ static bool has_network(void)
 
 static void measure(void)
 {
-	struct facts_headroom left = facts_headroom();
-	set_condition(MEMORY, below(left.memory_bytes, MEMORY_FLOOR));
-	set_condition(DISK, below(left.disk_bytes, DISK_FLOOR) || below(left.inodes, INODE_FLOOR));
-	set_condition(PIDS, below(left.pids, PID_FLOOR));
+	eviction_look();
+	for (enum pressure kind = 0; kind < PRESSURE_COUNT; kind++)
+		set_condition((int)kind, eviction_feels(kind));
 
 	auto_json json *info = json_new_object();
 	bool network = has_network();
 	json *ips = json_put(info, "ips", facts_addresses());
-	if (!json_count(ips))
+	if (shutdown_has_begun())
+		err_msg(&report.unready, -ESHUTDOWN, "node is shutting down");
+	else if (!json_count(ips))
 		err_msg(&report.unready, -ENOENT, "this machine has no address; give --node-ip");
 	else if (setups_fault())
 		err_msg(&report.unready, -ENOEXEC, "%s", setups_fault());
-	set_condition(READY, (network || !providers_need_oci()) && json_count(ips) && !setups_fault());
+	set_condition(READY, (network || !providers_need_oci()) && json_count(ips) && !setups_fault() &&
+				     !shutdown_has_begun());
 
 	json_replace(&report.capacity, facts_capacity());
 	setups_put("capacity", report.capacity);
@@ -171,10 +167,13 @@ static void push_address(json *addresses, const char *type, const char *address)
 json *report_status(void)
 {
 	json *status = json_new_object();
-	json_share(status, "capacity", report.capacity);
+	json *capacity = json_put(status, "capacity", json_copy(report.capacity));
 	json *allocatable = json_put(status, "allocatable", json_copy(json_key(report.info, "allocatable")));
 	json_each_key(report.extended, resource)
 		json_put(allocatable, resource.key, json_object_get(resource.value));
+	stocks_count(capacity, allocatable);
+	auto_json json *in_use = holdings_in_use();
+	json_put(status, "volumesInUse", json_count(in_use) ? TAKE(in_use) : NULL);
 	json_share(status, "nodeInfo", report.node_info);
 	json_put_int(json_put_object(json_put_object(status, "daemonEndpoints"), "kubeletEndpoint"), "Port",
 		     settings.port);

@@ -1,7 +1,8 @@
 #include "nodeworker/view.h"
 
+#include "kube/amounts.h"
 #include "kube/api_path.h"
-#include "nodeworker/fit.h"
+#include "nodeworker/plugin/stocks.h"
 #include "nodeworker/register.h"
 #include "nodeworker/report.h"
 #include "podvisor/clock.h"
@@ -13,9 +14,9 @@
 
 static struct {
 	struct feed *feed;
-	json *node; /* {labels, taints, extended}, or NULL */
+	json *node; /* {labels, taints, volumesInUse, extended}, or NULL */
 	bool is_settled;
-	loop_fn *on_settled;
+	loop_fn *on_settled, *on_change;
 	struct loop_timer overdue;
 } view;
 
@@ -34,10 +35,10 @@ static json *extended_in(json *node)
 {
 	json *extended = json_new_object();
 	json_each_key(json_at(node, "status.allocatable"), resource)
-		if (fit_is_extended(resource.key))
+		if (amounts_is_extended(resource.key))
 			json_put(extended, resource.key, NULL);
 	json_each_key(json_at(node, "status.capacity"), resource)
-		if (fit_is_extended(resource.key))
+		if (amounts_is_extended(resource.key))
 			json_share(extended, resource.key, resource.value);
 	return extended;
 }
@@ -49,6 +50,7 @@ static void take_node(json *node)
 		return;
 	json_share(view.node, "labels", json_at(node, "metadata.labels"));
 	json_share(view.node, "taints", json_at(node, "spec.taints"));
+	json_share(view.node, "volumesInUse", json_at(node, "status.volumesInUse"));
 	json_put(view.node, "extended", extended_in(node));
 }
 
@@ -64,6 +66,8 @@ static void follow_node(void)
 	auto_json json *node = feed_parse(map_first(feed_objects(view.feed)));
 	take_node(node);
 	report_extend(json_key(view.node, "extended"));
+	if (view.on_change)
+		view.on_change(NULL);
 }
 
 static void on_node_changed(void *arg, const struct feed_object *object)
@@ -92,6 +96,16 @@ void view_start(loop_fn *on_settled)
 	loop_timer_in(&view.overdue, ANSWER_MS, settle, NULL);
 }
 
+void view_follow(loop_fn *on_change)
+{
+	view.on_change = on_change;
+}
+
+bool view_lists_volume(const char *name)
+{
+	return json_find(json_key(view.node, "volumesInUse"), "", name);
+}
+
 bool view_is_settled(void)
 {
 	return view.is_settled;
@@ -109,6 +123,7 @@ json *view_node(void)
 				     json_copy(json_key(report_info(), "allocatable")));
 	json_each_key(json_key(view.node, "extended"), resource)
 		json_share(allocatable, resource.key, resource.value);
+	stocks_count(NULL, allocatable);
 	return node;
 }
 

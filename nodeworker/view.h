@@ -15,6 +15,12 @@ void view_start(loop_fn *on_settled);
 /* Whether the Node's first list has come, has failed or is overdue. */
 bool view_is_settled(void);
 
+/* Have one function called whenever the Node has changed. */
+void view_follow(loop_fn *on_change);
+
+/* Whether the server's copy has that among its volumesInUse. */
+bool view_lists_volume(const char *name);
+
 /* A new Node, as fit.h needs it. While there is none, it is the one that would be registered. */
 json *view_node(void);
 

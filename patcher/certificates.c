@@ -94,7 +94,8 @@ static void review(void *arg);
 
 static void fail(struct duty *duty, const char *why, int64_t least_wait_ms)
 {
-	auto_free char *text = xasprintf("cannot get a %s certificate, and will try again: %s", duty->noun, why);
+	auto_free char *text =
+		xasprintf("cannot get a %s certificate, and will try again: %s", duty->noun, why);
 	int64_t wait_ms = backoff_next(&duty->backoff, SECONDS(1), RETRY_MAX_MS);
 	set_fault(duty, text);
 	loop_timer_in(&duty->timer, MAX(wait_ms, least_wait_ms), review, duty);

@@ -19,13 +19,18 @@ static bool is_conditions(const struct json_entry *entry)
 	return text_equal(entry->key, FIELD_CONDITIONS) && is_array(entry->value);
 }
 
+static bool is_removal(json *condition)
+{
+	return json_str_is(json_key(condition, "$patch"), "", "delete");
+}
+
 /* A copy in which the explanations that a condition lacks are null. */
 static json *with_explicit_nulls(json *stated)
 {
 	json *status = json_copy(stated);
 	json_each(json_key(status, FIELD_CONDITIONS), condition)
 		for (const char *const *key = fields_explaining_a_condition; *key; key++)
-			if (is_object(condition) && !json_key(condition, *key))
+			if (is_object(condition) && !is_removal(condition) && !json_key(condition, *key))
 				json_put(condition, *key, NULL);
 	return status;
 }
@@ -156,7 +161,8 @@ static bool value_is_held(json *stated, json *held, struct likeness how)
 static bool conditions_are_held(json *stated, json *held, struct likeness how)
 {
 	json_each(stated, condition)
-		if (!value_is_held(condition, held_condition(held, condition), how))
+		if (is_removal(condition) ? held_condition(held, condition) != NULL
+					  : !value_is_held(condition, held_condition(held, condition), how))
 			return false;
 	return true;
 }

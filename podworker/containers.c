@@ -82,7 +82,7 @@ static void begin_stop_if_due(struct pod *pod, struct container *c)
 		return;
 	c->stop_began_ms = clock_ms();
 	pod_event(c, false, "Killing", "Stopping container %s%s", c->name,
-		  c->replaced ? " for its new image" : "");
+		  c->replaced ? " to start it anew" : "");
 }
 
 static void signal_if_due(struct pod *pod, struct container *c)

@@ -1,6 +1,7 @@
 #include "podworker/entry.h"
 
 #include "podvisor/clock.h"
+#include "podworker/allotment.h"
 #include "podworker/security.h"
 
 static void reject(struct pod *pod, const char *reason, const char *why)
@@ -19,12 +20,15 @@ bool entry_is_decided(struct pod *pod)
 		return true;
 	struct err e;
 	const char *reason = security_rejection(op_manifest(), &e);
-	json *verdict = reason ? NULL : node_claim(op_manifest());
+	auto_json json *verdict = reason ? NULL : node_claim(op_manifest());
 	if (reason)
 		reject(pod, reason, e.text);
 	else if (json_str(verdict, "reason"))
 		reject(pod, json_str(verdict, "reason"), json_str_or(verdict, "message", ""));
-	return pod->is_judged = reason || verdict;
+	pod->is_judged = reason || verdict;
+	if (verdict)
+		allotment_admit(pod, json_key(verdict, "pod"));
+	return pod->is_judged;
 }
 
 json *entry_rejected_status(const struct life *life)

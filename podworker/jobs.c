@@ -130,14 +130,28 @@ static int run_prepare(json *input, json *output, struct err *e)
 					  .hostname = hostname,
 					  .mounts = json_put_array(input, "mounts"),
 					  .command = json_put_array(input, "command"),
-					  .warnings = json_put_array(output, "warnings") };
+					  .warnings = json_put_array(output, "warnings"),
+					  .devices = json_at(input, "grants.devices"),
+					  .annotations = json_at(input, "grants.annotations") };
 	launch.facts = json_put(input, "facts", first_facts(&launch));
 	r = r < 0 ? r : file_make_dirs(AT_FDCWD, dir, 0700, e);
 	r = r < 0 ? r : binds_add(&launch, e);
+	json_each(json_at(input, "grants.mounts"), mount)
+		provider_add_mount(launch.mounts, json_str_or(mount, "hostPath", ""),
+				   json_str_or(mount, "containerPath", "/"),
+				   json_flag(mount, "readOnly", false));
 	r = r < 0 ? r : add_termination_message(&launch, e);
 	netfiles_add_mounts(launch.container, launch.mounts);
 	r = r < 0 ? r : choice_provider()->prepare(&launch, e);
 	return r < 0 ? r : place_order(&launch, json_int(input, "attempt", 0), e);
+}
+
+static int run_resize(json *input, json *output, struct err *e)
+{
+	(void)output;
+	if (!choice_provider()->resize)
+		return err_msg(e, -ENOTSUP, "the pod's provider is not at hand");
+	return choice_provider()->resize(json_key(input, "pod"), json_key(input, "instances"), e);
 }
 
 static int run_volumes(json *input, json *output, struct err *e)
@@ -166,6 +180,7 @@ static int run_purge(json *input, json *output, struct err *e)
 const struct job_def job_sandbox_up = { .name = "sandbox-up", .run = run_sandbox_up, .limit_s = 240 };
 const struct job_def job_sandbox_down = { .name = "sandbox-down", .run = run_sandbox_down, .limit_s = 240 };
 const struct job_def job_prepare = { .name = "prepare", .run = run_prepare, .limit_s = 120 };
+const struct job_def job_resize = { .name = "resize", .run = run_resize, .limit_s = 120 };
 const struct job_def job_remove = { .name = "remove", .run = run_remove };
 const struct job_def job_volumes = { .name = "volumes", .run = run_volumes, .limit_s = 120 };
 const struct job_def job_release = { .name = "release", .run = run_release };
@@ -173,5 +188,5 @@ const struct job_def job_purge = { .name = "purge", .run = run_purge };
 
 const struct job_def *const pod_jobs[] = {
 	&job_sandbox_up, &job_sandbox_down, &job_prepare, &job_remove,  &job_volumes, &job_release,
-	&job_purge,      &job_errand,       &job_exec,    &job_node_up, NULL,
+	&job_purge,      &job_errand,       &job_exec,    &job_node_up, &job_resize,  NULL,
 };

@@ -14,11 +14,14 @@ extern const struct job_def job_sandbox_up;
 extern const struct job_def job_sandbox_down;
 
 /*
- * {id, attempt, container, process, image, target?} -> {warnings}: makes an instance and, last, the
+ * {id, attempt, container, process, image, target?, grants?} -> {warnings}: makes an instance and, last, the
  * keeper's order. Beside that goes facts.json, which the life keeps:
  * {containerID, specImage, image, imageID, resources, stopSignal, user, unenforced}.
  */
 extern const struct job_def job_prepare;
+
+/* {instances}: as for a provider's resize(). */
+extern const struct job_def job_resize;
 
 /* {id}: removes one instance. */
 extern const struct job_def job_remove;

@@ -6,6 +6,7 @@
 #include "podvisor/clock.h"
 #include "podworker/choice.h"
 #include "podworker/env.h"
+#include "podworker/grants.h"
 #include "podworker/jobs.h"
 #include "podworker/pull.h"
 #include "podworker/security.h"
@@ -126,6 +127,12 @@ static void launch(struct pod *pod, struct container *c, json *spec, json *image
 	if (!job_may_start(&task->preparation) || !find_target(pod, c, spec, input) ||
 	    !resolve(pod, c, spec, image, json_put_object(input, "process")))
 		return;
+	struct err e;
+	if (grants_add(task, c, spec, input, &e) < 0) {
+		if (*e.text)
+			obstruct(pod, c, "CreateContainerError", e.text);
+		return;
+	}
 
 	char id[KEEPER_ID_LEN + 1];
 	text_random_hex(id, KEEPER_ID_LEN);
@@ -155,8 +162,10 @@ void launch_step(struct pod *pod, struct container *c)
 {
 	struct life *life = &pod->life;
 	json *spec = life_spec(life, c, op_manifest());
-	if (life->ending)
+	if (life->ending) {
 		pull_forget(pod_task(pod, c));
+		node_withdraw(&pod_task(pod, c)->devices);
+	}
 	/* At the pod's end, its instances go with the sandbox. */
 	if (life->ending || life_is_over(life) || c->state == CONTAINER_LAUNCHING ||
 	    c->state == CONTAINER_RUNNING)

@@ -107,6 +107,7 @@ void life_free(struct life *life)
 		free(c->name);
 		life_obstructed(c, NULL, NULL);
 		json_release(&c->facts);
+		json_release(&c->allotted);
 		json_release(&c->ended);
 		json_release(&c->ended_before);
 	}
@@ -117,6 +118,8 @@ void life_free(struct life *life)
 	free(life->reason);
 	free(life->message);
 	free(life->boot_id);
+	free(life->resize_error);
+	json_release(&life->resize_pending);
 	json_release(&life->pod_ips);
 	json_release(&life->host_ips);
 	json_release(&life->transitions);

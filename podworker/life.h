@@ -46,6 +46,7 @@ struct container {
 	enum container_state state;
 	int64_t starts;             /* instances so far, failed starts included */
 	char id[KEEPER_ID_LEN + 1]; /* of the instance that has files on this node, else empty */
+	json *allotted;             /* its resources; see allotment.h */
 	json *facts;                /* of the newest instance; see jobs.h */
 	int64_t started_s, started_ms;
 	json *ended, *ended_before; /* the last two ends, each as a status's "terminated" */
@@ -59,7 +60,7 @@ struct container {
 	bool awaits_startup, unready;
 	int64_t kill_at_ms, stop_began_ms, signalled_ms; /* 0 until it is to stop */
 	bool pre_stop_done;
-	bool replaced; /* stopped for a new image: restarts whatever the policy */
+	bool replaced; /* stopped for a new image or size: restarts whatever the policy */
 	bool sick;     /* stopped by a probe, which is a failure whatever its exit code */
 };
 
@@ -76,7 +77,13 @@ struct life {
 	size_t inits_passed;
 	bool ending;            /* nothing starts any more */
 	char *reason, *message; /* why it was failed as a whole */
+	bool is_disrupted;      /* that was the node's doing, and not its own */
 	enum phase phase;       /* never goes back */
+
+	int64_t allotted_generation;
+	bool is_resizing;     /* what is allotted is not all in force */
+	char *resize_error;   /* why not; this and the next are not saved */
+	json *resize_pending; /* {reason, message}, while a wish is not allotted */
 
 	int64_t start_s, start_ms;
 	char *boot_id; /* the boot in which the _ms fields count */
@@ -151,7 +158,7 @@ json *life_unknown_end(const struct container *c, const char *message);
 /* Everything that ran is gone, as after a reboot. */
 void life_sandbox_lost(struct life *life, int64_t now_ms);
 
-/* Stop one container, to start it again with its new image. */
+/* Stop one container, to start it again with its new image or size. */
 void life_replace(struct container *c, int64_t kill_at_ms);
 
 /* Stop all for good. Calling it again can only bring the deadline forward. */

@@ -9,6 +9,9 @@
 static json *info;
 static json *claim, *verdict; /* the claim until it is answered */
 static struct map wants;      /* the unanswered, by id */
+static struct map questions;  /* by id */
+static json *eviction;
+static unsigned serial;
 
 static void on_up(struct peer *peer)
 {
@@ -16,6 +19,8 @@ static void on_up(struct peer *peer)
 		ipc_send(peer, MSG_CLAIM, op_uid(), claim);
 	map_each(&wants, struct image_want, want)
 		ipc_send(peer, MSG_IMAGE_WANT, want->id, want->request);
+	map_each(&questions, struct question, question)
+		ipc_send(peer, MSG_QUESTION, question->id, question->body);
 }
 
 static void on_message(struct peer *peer, const struct msg *m)
@@ -23,9 +28,15 @@ static void on_message(struct peer *peer, const struct msg *m)
 	(void)peer;
 	auto_json json *body = msg_json(m);
 	struct image_want *want = m->type == MSG_IMAGE ? map_get(&wants, m->key) : NULL;
-	if (body && m->type == MSG_NODE_INFO) {
+	struct question *question = m->type == MSG_RESPONSE ? map_get(&questions, m->key) : NULL;
+	if (body && question) {
+		json_replace(&question->answer, TAKE(body));
+	} else if (body && m->type == MSG_EVICT) {
+		json_replace(&eviction, TAKE(body));
+	} else if (body && m->type == MSG_NODE_INFO) {
 		json_replace(&info, TAKE(body));
 	} else if (body && claim && m->type == MSG_VERDICT) {
+		json_share(body, "pod", json_key(claim, "pod"));
 		json_release(&claim);
 		verdict = TAKE(body);
 	} else if (want && json_flag(body, "pulling", false)) {
@@ -56,7 +67,7 @@ json *node_info(void)
 json *node_claim(json *pod)
 {
 	if (claim || verdict)
-		return verdict;
+		return TAKE(verdict);
 	claim = json_new_object();
 	json_share(claim, "pod", pod);
 	if (peer_is_up(nodeworker()))
@@ -64,9 +75,32 @@ json *node_claim(json *pod)
 	return NULL;
 }
 
+json *node_take_eviction(void)
+{
+	return TAKE(eviction);
+}
+
+void node_ask(struct question *question, const char *about, json *body)
+{
+	node_withdraw(question);
+	snprintf(question->id, sizeof(question->id), "%u", ++serial);
+	json_put_str(body, "about", about);
+	question->body = body;
+	map_put(&questions, question->id, question);
+	if (peer_is_up(nodeworker()))
+		ipc_send(nodeworker(), MSG_QUESTION, question->id, body);
+}
+
+void node_withdraw(struct question *question)
+{
+	if (question->body && map_take(&questions, question->id) && peer_is_up(nodeworker()))
+		ipc_send(nodeworker(), MSG_QUESTION, question->id, NULL);
+	json_release(&question->body);
+	json_release(&question->answer);
+}
+
 void node_want_image(struct image_want *want, json *request)
 {
-	static unsigned serial;
 	node_forget_image(want);
 	snprintf(want->id, sizeof(want->id), "%u", ++serial);
 	want->request = request;

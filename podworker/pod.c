@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "podvisor/clock.h"
+#include "podworker/allotment.h"
 #include "podworker/choice.h"
 #include "podworker/entry.h"
+#include "podworker/excess.h"
 #include "podworker/paths.h"
 #include "podworker/probe/checks.h"
 #include "podworker/record.h"
@@ -54,6 +56,7 @@ static void add_tasks(struct pod *pod)
 static void free_task(struct task *task)
 {
 	node_forget_image(&task->want);
+	node_withdraw(&task->devices);
 	checks_free(task->checks);
 	job_free(&task->preparation);
 	job_free(&task->removal);
@@ -92,6 +95,8 @@ void pod_destroy(void *data)
 	struct pod *pod = data;
 	for (size_t i = 0; i < pod->task_count; i++)
 		free_task(pod->tasks[i]);
+	allotment_free(pod);
+	excess_end();
 	volumes_free(pod->volumes);
 	sources_close();
 	choice_end();
@@ -151,18 +156,6 @@ static void accept_foreign_end(struct life *life, json *status)
 	str_set(&life->message, json_str(status, "message"));
 }
 
-static void warn_of_resizes(const struct life *life)
-{
-	life_each(life, c) {
-		json *in_force = json_key(c->facts, "resources");
-		if (c->state == CONTAINER_RUNNING && c->kind != CONTAINER_EPHEMERAL && in_force &&
-		    !json_object_equal(in_force, json_key(life_spec(life, c, op_manifest()), "resources")))
-			pod_event(
-				c, true, "UnsupportedField",
-				"podvisor does not resize in place: the new resources apply from the container's next start");
-	}
-}
-
 void pod_check_support(struct pod *pod)
 {
 	int64_t generation = json_int(op_manifest(), "metadata.generation", 0);
@@ -173,7 +166,6 @@ void pod_check_support(struct pod *pod)
 		return;
 	free(pod->refusal);
 	pod->refusal = report_support(support_check(choice_provider(), choice_pod()), NULL);
-	warn_of_resizes(&pod->life);
 }
 
 int pod_on_manifest(void *data, struct err *e)
@@ -181,6 +173,7 @@ int pod_on_manifest(void *data, struct err *e)
 	(void)e;
 	struct pod *pod = data;
 	accept_foreign_end(&pod->life, json_key(op_manifest(), "status"));
+	allotment_on_manifest(pod);
 	volumes_on_manifest(pod->volumes);
 	life_follow(&pod->life, op_manifest());
 	add_tasks(pod);

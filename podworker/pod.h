@@ -19,6 +19,7 @@ struct task {
 	bool is_checked; /* these two are of an ephemeral container */
 	char *refusal;   /* why it must not start, or NULL */
 
+	struct question devices;
 	struct image_want want;
 	char *wanted_image; /* as the spec named it */
 	struct backoff pull_backoff;
@@ -33,11 +34,22 @@ struct pod {
 	size_t task_count;
 	struct volumes *volumes;
 	struct job sandbox_job, teardown_job, files_job;
+	struct {
+		struct question question;
+		struct job job;
+		int64_t seen_generation;
+	} resize;
 
 	bool is_judged, is_rejected; /* see entry.h; the second is saved beside the life */
 	bool silent;                 /* it had ended before we knew it, so its status is not ours */
 	bool torn_down;              /* its sandbox is known to be gone, leftovers and all */
 	bool has_volumes;
+	enum {
+		RELEASED_NONE,
+		RELEASED_OWN,
+		RELEASED_ALL
+	} released; /* its own volumes, or the CSI ones too */
+	bool release_is_last;
 	int64_t conclude_at_ms, kill_strays_at_ms;
 	int64_t milestones; /* as last synced; see pod_save() */
 	char *refusal;      /* why it must not start, or NULL */

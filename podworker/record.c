@@ -12,6 +12,9 @@
 	X(FLAG,   "ending",      ending) \
 	X(TEXT,   "reason",      reason) \
 	X(TEXT,   "message",     message) \
+	X(FLAG,   "disrupted",   is_disrupted) \
+	X(FLAG,   "resizing",    is_resizing) \
+	X(NUMBER, "allottedGeneration", allotted_generation) \
 	X(NUMBER, "startSeconds", start_s) \
 	X(NUMBER, "startMs",     start_ms) \
 	X(TEXT,   "bootId",      boot_id) \
@@ -22,6 +25,7 @@
 #define CONTAINER_FIELDS(X) \
 	X(NUMBER, "starts",          starts) \
 	X(JSON,   "facts",           facts) \
+	X(JSON,   "allotted",        allotted) \
 	X(NUMBER, "startedSeconds",  started_s) \
 	X(NUMBER, "startedMs",       started_ms) \
 	X(JSON,   "ended",           ended) \

@@ -3,17 +3,21 @@
 
 #include "base/text.h"
 #include "podvisor/clock.h"
+#include "podworker/allotment.h"
 #include "podworker/anchor.h"
 #include "podworker/choice.h"
 #include "podworker/containers.h"
 #include "podworker/describe.h"
 #include "podworker/entry.h"
 #include "podworker/env.h"
+#include "podworker/excess.h"
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
 #include "podworker/status.h"
+#include "podworker/volume/claims.h"
 #include "podworker/volume/volumes.h"
+#include "proto/inquiry.h"
 
 /* The final phase waits for the network to be torn down, but no longer than this. */
 #define TEARDOWN_PATIENCE_MS 1000
@@ -35,8 +39,10 @@ static bool deadline_has_passed(struct life *life)
 	return true;
 }
 
-static bool should_stop(struct life *life)
+static bool should_stop(struct pod *pod)
 {
+	struct life *life = &pod->life;
+	excess_step(pod);
 	return life->ending || life->reason || phase_is_final(life->phase) || life_is_over(life) ||
 	       deadline_has_passed(life);
 }
@@ -122,6 +128,7 @@ static void tend_sandbox(struct pod *pod)
 static bool abandon_jobs(struct pod *pod)
 {
 	bool idle = volumes_abandon(pod->volumes);
+	idle &= allotment_abandon(pod);
 	life_each(&pod->life, c) {
 		idle &= job_abandon(&pod_task(pod, c)->preparation);
 		idle &= job_abandon(&pod_task(pod, c)->removal);
@@ -145,12 +152,15 @@ static bool tend(struct pod *pod)
 		op_event(false, NULL, "SandboxChanged", "The pod's sandbox is gone");
 		life_sandbox_lost(&pod->life, clock_ms());
 	}
-	if (should_stop(&pod->life))
+	if (should_stop(pod))
 		return true;
 	tend_choice(pod);
+	allotment_step(pod);
 	tend_volumes(pod);
 	tend_sandbox(pod);
 	containers_step(pod);
+	if (pod->life.is_resizing) /* a container that it waited for may have come or gone */
+		allotment_step(pod);
 	pull_secrets_follow_up();
 	op_publish();
 	return life_is_over(&pod->life);
@@ -159,7 +169,7 @@ static bool tend(struct pod *pod)
 static int step_registered(void *data, struct err *e)
 {
 	struct pod *pod = data;
-	if (should_stop(&pod->life))
+	if (should_stop(pod))
 		return stop(pod);
 	life_each(&pod->life, c)
 		if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name))
@@ -185,8 +195,9 @@ static int step_volumes(void *data, struct err *e)
 {
 	(void)e;
 	struct pod *pod = data;
-	if (should_stop(&pod->life))
+	if (should_stop(pod))
 		return stop(pod);
+	allotment_step(pod);
 	op_publish();
 	return tend_volumes(pod) ? op_because(PULLING, "its volumes are in place") : OP_WAIT;
 }
@@ -255,6 +266,7 @@ static int step_stopping(void *data, struct err *e)
 	(void)e;
 	struct pod *pod = data;
 	struct life *life = &pod->life;
+	excess_step(pod);
 	life_end(life, clock_ms() + pod_grace_ms());
 	containers_step(pod);
 	if (life_anything_runs(life)) {
@@ -289,18 +301,29 @@ static json *status_stopping(void *data)
 	return life_anything_runs(life) || phase_is_final(life->phase) ? pod_status(data) : NULL;
 }
 
-/* A finished pod keeps its logs and gives up its volumes. */
+/*
+ * A finished pod gives up its volumes, and keeps its logs unless it was evicted. Even a deleted one stays
+ * until its CSI volumes are unpublished, and meanwhile gives up the others.
+ */
 static int step_completed(void *data, struct err *e)
 {
 	struct pod *pod = data;
-	if (op_is_deleting())
+	int unpublished = claims_release(e);
+	if (unpublished < 0)
+		pod_warn_once(pod, "FailedUnmount", e->text);
+	if (unpublished == 0 && op_is_deleting())
 		return OP_COMPLETE;
 	int r = job_result(&pod->files_job, e);
 	if (r < 0)
 		pod_warn_once(pod, "FailedUnmount", e->text);
-	if (r != 0 && job_may_start(&pod->files_job))
-		job_start(&pod->files_job, &job_release, jobs_input());
-	return r == 0 ? OP_COMPLETE : OP_WAIT;
+	if (r == 0)
+		pod->released = pod->release_is_last ? RELEASED_ALL : RELEASED_OWN;
+	if (pod->released < (unpublished ? RELEASED_OWN : RELEASED_ALL) && job_may_start(&pod->files_job)) {
+		bool takes_logs = !unpublished && text_equal(pod->life.reason, EVICT_FOR_ROOM);
+		pod->release_is_last = !unpublished;
+		job_start(&pod->files_job, takes_logs ? &job_purge : &job_release, jobs_input());
+	}
+	return pod->released == RELEASED_ALL ? OP_COMPLETE : OP_WAIT;
 }
 
 static int on_register(void *data, struct err *e)

@@ -106,7 +106,7 @@ static json *container_status(const struct life *life, const struct container *c
 	json_share(status, "containerID", json_key(c->facts, "containerID"));
 	json_share(status, "user", json_key(c->facts, "user"));
 	json_share(status, "resources", json_key(c->facts, "resources"));
-	json_share(status, "allocatedResources", json_at(c->facts, "resources.requests"));
+	json_share(status, "allocatedResources", json_key(c->allotted, "requests"));
 	put_volume_mounts(status, spec);
 	return status;
 }
@@ -203,6 +203,21 @@ static void judge_gates(struct verdict *verdict, json *pod)
 			      json_str_or(gate, "conditionType", ""));
 }
 
+/* One that comes and goes. Once it has been stated, its absence must be too. */
+static void push_passing(const struct builder *b, const char *type, bool holds, const char *reason,
+			 const char *message)
+{
+	json *transition = json_key(b->life->transitions, type);
+	if (holds) {
+		push_condition(b, type, &(struct verdict){ true, reason, { .data = (char *)message } });
+	} else if (transition || json_find(json_at(b->pod, "status.conditions"), "type", type)) {
+		json_put(b->life->transitions, type, json_new_object());
+		json *removal = json_push(b->conditions, json_new_object());
+		json_put_str(removal, "type", type);
+		json_put_str(removal, "$patch", "delete");
+	}
+}
+
 static void put_conditions(json *status, struct life *life, json *pod, int64_t now_s)
 {
 	struct builder b = { life, pod, json_put_array(status, "conditions"), now_s };
@@ -214,6 +229,13 @@ static void put_conditions(json *status, struct life *life, json *pod, int64_t n
 		judge_gates(&ready, pod);
 	push_condition(&b, "Ready", &ready);
 	push_condition(&b, "PodScheduled", &(struct verdict){ .holds = true });
+	bool goes_on = !life->ending;
+	push_passing(&b, "PodResizePending", goes_on && life->resize_pending,
+		     json_str(life->resize_pending, "reason"), json_str(life->resize_pending, "message"));
+	push_passing(&b, "PodResizeInProgress", goes_on && life->is_resizing,
+		     life->resize_error ? "Error" : NULL, life->resize_error);
+	if (life->is_disrupted && phase_is_final(life->phase))
+		push_passing(&b, "DisruptionTarget", true, "TerminationByKubelet", life->message);
 	buf_free(&initialized.message);
 	buf_free(&ready.message);
 }

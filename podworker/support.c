@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "kube/amounts.h"
 #include "podworker/fields.h"
 
 #define LIST_MAX 2048
@@ -35,7 +36,9 @@ static const struct rules container_rules = {
 
 static const struct rules security_rules = { .part = "securityContext" };
 static const struct rules resources_rules = { .honoured = " limits requests ", .part = "resources" };
-static const struct rules limit_rules = { .ignorable = " * ", .part = "limits" };
+static const struct rules limit_rules = { .honoured = " ephemeral-storage ",
+					  .ignorable = " * ",
+					  .part = "limits" };
 
 static const struct rules probe_rules = {
 	.honoured = " exec httpGet tcpSocket grpc initialDelaySeconds timeoutSeconds periodSeconds"
@@ -153,7 +156,10 @@ static void check_container(struct support *s, json *pod, const char *list, json
 	check(s, &lifecycle_rules, path, container, "lifecycle");
 	check(s, &security_rules, path, container, "securityContext");
 	check(s, &resources_rules, path, container, "resources");
-	check(s, &limit_rules, path, container, "resources.limits");
+	auto_free char *limits_path = xasprintf("%s.resources.limits", path);
+	json_each_key(json_at(container, "resources.limits"), limit)
+		if (!amounts_is_extended(limit.key) || !(s->provider->flags & PROVIDER_PLUGINS))
+			check_field(s, &limit_rules, limits_path, limit.key, limit.value);
 	json_each(json_key(container, "volumeMounts"), mount) {
 		auto_free char *mount_path = item_path(path, "volumeMounts", mount);
 		check(s, &mount_rules, mount_path, mount, "");
@@ -165,13 +171,12 @@ static void check_container(struct support *s, json *pod, const char *list, json
 	ask_provider(s, path, pod, container);
 }
 
-static void refuse_plugin(struct support *s, const char *path, const char *kind)
+static void check_granted(struct support *s, const char *path, const char *kind)
 {
-	auto_free char *what = s->provider->flags & PROVIDER_PLUGINS
-				       ? xasprintf("%s (there is no plugin registry yet)", kind)
-				       : xasprintf("%s (the provider %s does not use the plugin registry)",
-						   kind, s->provider->name);
-	name_field(&s->refused, path, what);
+	auto_free char *what =
+		xasprintf("%s (the provider %s does not use the plugin registry)", kind, s->provider->name);
+	if (!(s->provider->flags & PROVIDER_PLUGINS))
+		name_field(&s->refused, path, what);
 }
 
 static void check_volume(struct support *s, json *volume)
@@ -180,7 +185,7 @@ static void check_volume(struct support *s, json *volume)
 	auto_free char *sources_path = xasprintf("%s.projected.sources", path);
 	json_each_key(volume, field)
 		if (lists(" csi persistentVolumeClaim ephemeral ", field.key))
-			refuse_plugin(s, path, field.key);
+			check_granted(s, path, field.key);
 		else
 			check_field(s, &volume_rules, path, field.key, field.value);
 	check(s, json_str_is(volume, "emptyDir.medium", "Memory") ? &memory_rules : &disk_rules, path, volume,

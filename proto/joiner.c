@@ -38,7 +38,8 @@ json *joiner_news(struct joiner *j)
 	if (!json_key(news, "result") && !json_str(news, "error")) {
 		auto_free char *how = child_describe(j->child.code);
 		json_replace(&news, json_new_object());
-		json_put_format(news, "error", JOINER_PROGRAM " %s%s", j->child.code > 128 ? "was " : "", how);
+		json_put_format(news, "error", JOINER_PROGRAM " %s%s", j->child.code > 128 ? "was " : "",
+				how);
 	}
 	return news;
 }

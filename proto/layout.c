@@ -9,7 +9,8 @@
 
 enum cgroup_driver layout_driver(void)
 {
-	return text_equal(settings.cgroup_driver, "systemd") && file_exists(AT_FDCWD, "/run/systemd/private") &&
+	return text_equal(settings.cgroup_driver, "systemd") &&
+			       file_exists(AT_FDCWD, "/run/systemd/private") &&
 			       file_exists(AT_FDCWD, "/run/dbus/system_bus_socket")
 		       ? CGROUP_SYSTEMD
 		       : CGROUP_FS;

@@ -107,7 +107,11 @@ enum role {
 	/* Key: empty. {holder, untilMs}: who has the manager's Lease; if we do, until when on clock_ms(), else 0. */ \
 	X(LEADER,       R(PATCHER),    R(SUPERVISOR), FACT) \
 	/* Key: empty. Empty. Write no more, release that Lease, and then send a LEADER with untilMs 0. */ \
-	X(RESIGN,       R(SUPERVISOR), R(PATCHER),    FACT)
+	X(RESIGN,       R(SUPERVISOR), R(PATCHER),    FACT) \
+	/* See inquiry.h for all three. The last has the pod's UID as its key. */ \
+	X(QUESTION,     R(WORKER),     R(NODEWORKER), FACT) \
+	X(RESPONSE,     R(NODEWORKER), R(WORKER),     FACT) \
+	X(EVICT,        R(NODEWORKER), R(WORKER),     FACT)
 
 enum msg_type {
 #define X(type, from, to, kind) MSG_##type,

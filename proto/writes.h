@@ -23,8 +23,8 @@ void writes_identify(const char *controller, bool status_in_place);
 /*
  * The whole of what we own in the object's status; the patcher keeps the server
  * that way. Keys that are left out are not ours, a null removes its key, and
- * lists are replaced. Objects merge by key, and "conditions" by type. A status
- * equal to the last is not sent again, and gives false.
+ * lists are replaced. Objects merge by key, and "conditions" by type; of a pod's,
+ * {type, "$patch": "delete"} removes one. A status equal to the last is not sent again, and gives false.
  */
 bool writes_status(json *status);
 bool writes_status_landed(void);

@@ -54,9 +54,11 @@ static int add_item(const struct yamlfile *file, const struct config_option *opt
 	bool is_group = option->type == &value_shutdown_groups;
 	int r = option->type == &value_taints
 			? spell_taint(file, item, &text, e)
-			: yamlfile_expect(file, item, is_group ? json_type_object : json_type_string, name, e);
+			: yamlfile_expect(file, item, is_group ? json_type_object : json_type_string, name,
+					  e);
 	if (is_group)
-		buf_printf(&text, "%s=%s", json_key(item, "priority") ? json_text(json_key(item, "priority")) : "0",
+		buf_printf(&text, "%s=%s",
+			   json_key(item, "priority") ? json_text(json_key(item, "priority")) : "0",
 			   json_text(json_key(item, "shutdownGracePeriodSeconds")));
 	return r ? r : set(file, option, item, json_str_or(item, "", buf_str(&text)), values, e);
 }
@@ -65,8 +67,8 @@ static int add_item(const struct yamlfile *file, const struct config_option *opt
 static int add_entry(const struct yamlfile *file, const struct config_option *option, const char *key,
 		     json *value, json *values, struct err *e)
 {
-	auto_free char *text = xasprintf("%s%c%s", key, option->type->separator,
-					 value ? json_object_get_string(value) : "");
+	auto_free char *text =
+		xasprintf("%s%c%s", key, option->type->separator, value ? json_object_get_string(value) : "");
 	return set(file, option, value, text, values, e);
 }
 

@@ -41,9 +41,10 @@ static int add_reservation(const struct value_input *in, json *list, struct err 
 	if (r < 0)
 		return r;
 	if (!text_is_one_of(pair.key, resources))
-		return err_msg(e, -EINVAL,
-			       "\"%.200s\" cannot be reserved: only cpu, memory, ephemeral-storage and pid can",
-			       pair.key);
+		return err_msg(
+			e, -EINVAL,
+			"\"%.200s\" cannot be reserved: only cpu, memory, ephemeral-storage and pid can",
+			pair.key);
 	if (quantity_parse(pair.value, &amount, e) < 0 || amount < 0)
 		return err_msg(e, -EINVAL, "%s: \"%.200s\" is not an amount such as 100m or 1Gi", pair.key,
 			       pair.value);
@@ -131,7 +132,8 @@ static int add_enforced(const struct value_input *in, json *list, struct err *e)
 static int parse_cgroup_driver(const struct value_input *in, json **out, struct err *e)
 {
 	if (!text_equal(in->text, "cgroupfs") && !text_equal(in->text, "systemd"))
-		return err_msg(e, -EINVAL, "\"%.200s\" is not one of %s", in->text, value_cgroup_driver.shape);
+		return err_msg(e, -EINVAL, "\"%.200s\" is not one of %s", in->text,
+			       value_cgroup_driver.shape);
 	*out = json_new_str(in->text);
 	return 0;
 }
@@ -173,8 +175,9 @@ int config_complete_pressure(json *values, struct err *e)
 	return check_shutdown(values, e);
 }
 
-const struct value_type value_reservations = { "RESOURCE=AMOUNT,...", json_type_object, .add = add_reservation,
-					       .accumulates = true, .separator = '=' };
+const struct value_type value_reservations = { "RESOURCE=AMOUNT,...", json_type_object,
+					       .add = add_reservation, .accumulates = true,
+					       .separator = '=' };
 const struct value_type value_thresholds = { "SIGNAL<AMOUNT,...", json_type_object, .add = add_threshold,
 					     .accumulates = true, .separator = '<' };
 const struct value_type value_reclaims = { "SIGNAL=AMOUNT,...", json_type_object, .add = add_reclaim,

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/quantity.h"
 #include "proto/settings.h"
 #include "supervisor/config_options.h"
 
@@ -25,11 +26,7 @@ static json *spell_duration(int64_t ms)
 
 static json *spell_size(int64_t amount)
 {
-	static const char *const units[] = { "", "Ki", "Mi", "Gi" };
-	size_t unit = 0;
-	for (; unit + 1 < COUNT(units) && amount % 1024 == 0; unit++)
-		amount /= 1024;
-	auto_free char *text = xasprintf("%lld%s", (long long)amount, units[unit]);
+	auto_free char *text = quantity_format(amount);
 	return json_new_str(text);
 }
 

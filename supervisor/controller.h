@@ -15,8 +15,8 @@ struct controller {
 	/* A node's pods. */
 	const char *local_query;
 	bool (*is_local)(const char *uid);
-	bool (*is_mirror)(json *metadata);     /* it only stands for a local object, and gets no worker */
-	bool (*was_rejected)(const char *uid); /* by its record; a local object then gets another try */
+	bool (*is_mirror)(json *metadata);        /* it only stands for a local object, and gets no worker */
+	bool (*was_turned_away)(const char *uid); /* by its record; a local object then gets another try */
 
 	/* A manager's controller. */
 	const char *name, *program;

@@ -225,7 +225,8 @@ static void on_local_changed(void *arg, const struct feed_object *object)
 
 /*
  * A deletion that has begun is finished, even if the file has come back in our absence. What was
- * rejected before our start goes the same way, since no controller would replace it.
+ * rejected, or stopped for a shutdown, before our start goes the same way, since no controller would replace
+ * it.
  */
 static void resume_deletion(struct roster *roster, const char *uid)
 {
@@ -233,7 +234,7 @@ static void resume_deletion(struct roster *roster, const char *uid)
 	if (!roster_is_local(controller, uid) || workers_find(controller, uid))
 		return;
 	auto_json json *saved = home_load_manifest(controller->home, uid);
-	if (roster_is_deleting(json_key(saved, "metadata")) || controller->was_rejected(uid))
+	if (roster_is_deleting(json_key(saved, "metadata")) || controller->was_turned_away(uid))
 		clear_away(roster, uid, saved);
 }
 

@@ -18,6 +18,9 @@ static void lay_over(json *status, json *own)
 	json_each(json_key(own, "conditions") ? json_key(status, "conditions") : NULL, condition)
 		if (!json_find(json_key(own, "conditions"), "type", json_str_or(condition, "type", "")))
 			json_push(json_key(own, "conditions"), json_object_get(condition));
+	for (size_t i = json_count(json_key(own, "conditions")); i--;)
+		if (json_key(json_item(json_key(own, "conditions"), i), "$patch"))
+			json_object_array_del_idx(json_key(own, "conditions"), i, 1);
 	json_each_key(own, entry) {
 		json_object_object_del(status, entry.key);
 		json_share(status, entry.key, entry.value);

@@ -21,6 +21,8 @@ CONFIG: api.Object = {
     "clusterDNS": [network.DNS_SERVICE_IP],
     "clusterDomain": "cluster.local",
     "maxPods": 250,
+    # The disk is the host's, and may be nearly full.
+    "evictionHard": {"memory.available": "100Mi"},
     "authentication": {"x509": {"clientCAFile": str(pki.CA.certificate)}},
 }
 NODE_LABELS = {"podvisor.example/cluster": "demo"}

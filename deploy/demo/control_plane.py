@@ -31,6 +31,7 @@ def start() -> None:
         [
             "kube-controller-manager",
             *_CLIENT_FLAGS,
+            "--controllers=*,bootstrapsigner",
             f"--root-ca-file={pki.CA.certificate}",
             f"--cluster-signing-cert-file={pki.CA.certificate}",
             f"--cluster-signing-key-file={pki.CA.key}",

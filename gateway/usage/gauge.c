@@ -47,7 +47,8 @@ static bool read_container(json *sighting, json *detail, struct gauged_container
 	*c = (struct gauged_container){ .name = sighted.name,
 					.id = sighting_running_id(sighting, &sighted, &e),
 					.pid = json_int(detail, "pid", 0) };
-	auto_free char *group = c->id ? layout_instance_cgroup(json_str(sighting, "detail.cgroup"), c->id) : NULL;
+	auto_free char *group =
+		c->id ? layout_instance_cgroup(json_str(sighting, "detail.cgroup"), c->id) : NULL;
 	/* For one that has nothing in memory, as it has just ended, metrics-server would drop the pod. */
 	if (!group || !gauge_read(group, &c->gauge) || !c->gauge.memory.working_set)
 		return false;

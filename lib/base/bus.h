@@ -12,7 +12,8 @@
 /* clang-format off */
 #define BUS_FUNCTIONS(X) \
 	X(open_system) X(flush_close_unref) X(call_method) X(call_method_async) X(match_signal_async) \
-	X(error_free) X(message_read) X(message_get_error) X(process) X(get_fd) X(get_events) X(get_timeout)
+	X(error_free) X(message_read) X(message_get_error) X(message_get_destination) \
+	X(process) X(get_fd) X(get_events) X(get_timeout)
 
 /* sd_bus_NAME() is bus.NAME(), once bus_open() has succeeded. */
 extern struct bus {
@@ -23,6 +24,7 @@ extern struct bus {
 /* clang-format on */
 
 /* The destination, path and interface of systemd itself. */
-#define BUS_SYSTEMD "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+#define BUS_SYSTEMD                                                                                          \
+	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
 
 int bus_open(sd_bus **out, struct err *e);

@@ -1,5 +1,7 @@
 #include "kube/amounts.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "kube/quantity.h"
 
@@ -54,6 +56,11 @@ int64_t amounts_limit(json *pod, const char *resource)
 	return all_have_it ? limit : 0;
 }
 
+int64_t amounts_stated_limit(json *pod, const char *resource)
+{
+	return peak(pod, "resources.limits", resource, &(bool){ true });
+}
+
 static void put_requested(json *requests, json *pod, json *list)
 {
 	json_each_key(list, entry)
@@ -71,4 +78,9 @@ json *amounts_requests(json *pod)
 	put_requested(requests, pod, json_at(pod, "spec.resources.requests"));
 	put_requested(requests, pod, json_at(pod, "spec.overhead"));
 	return requests;
+}
+
+bool amounts_is_extended(const char *resource)
+{
+	return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
 }

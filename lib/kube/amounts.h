@@ -14,6 +14,9 @@
 int64_t amounts_request(json *pod, const char *resource);
 int64_t amounts_limit(json *pod, const char *resource);
 
+/* The same of those containers that have one. */
+int64_t amounts_stated_limit(json *pod, const char *resource);
+
 /* amounts_request() of every resource that the pod names, as a new object. */
 json *amounts_requests(json *pod);
 
@@ -21,3 +24,6 @@ json *amounts_requests(json *pod);
 int64_t amounts_in(json *list, const char *resource);
 
 int64_t amounts_sum(int64_t a, int64_t b);
+
+/* Whether a resource is named in a domain other than Kubernetes' own. */
+bool amounts_is_extended(const char *resource);

@@ -320,7 +320,8 @@ int kubeconfig_load(const char *path, struct kubeconfig *out, struct err *e)
 	return result;
 }
 
-#define TEXTS(X) X(server) X(tls_server_name) X(proxy_url) X(certificate_file) X(key_file) X(token) X(token_file)
+#define TEXTS(X)                                                                                             \
+	X(server) X(tls_server_name) X(proxy_url) X(certificate_file) X(key_file) X(token) X(token_file)
 #define BUFFERS(X) X(ca) X(certificate) X(key)
 
 struct kubeconfig kubeconfig_copy(const struct kubeconfig *config)

@@ -19,7 +19,7 @@ struct kubeconfig {
 	char *tls_server_name;
 	char *proxy_url;
 	bool insecure;
-	struct buf ca, certificate, key; /* PEM, whether inline or in files */
+	struct buf ca, certificate, key;   /* PEM, whether inline or in files */
 	char *certificate_file, *key_file; /* absolute, where they are in files */
 	char *token;
 	char *token_file; /* absolute; its content may change, and wins over `token` */

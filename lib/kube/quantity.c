@@ -110,3 +110,12 @@ int quantity_parse_milli(const char *text, int64_t *thousandths, struct err *e)
 {
 	return parse_scaled(text, 3, thousandths, e);
 }
+
+char *quantity_format(int64_t bytes)
+{
+	static const char *const units[] = { "", "Ki", "Mi", "Gi", "Ti" };
+	size_t i = 0;
+	for (; bytes && bytes % 1024 == 0 && i + 1 < COUNT(units); i++)
+		bytes /= 1024;
+	return xasprintf("%lld%s", (long long)bytes, units[i]);
+}

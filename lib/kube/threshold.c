@@ -25,7 +25,8 @@ int threshold_parse(const char *text, int64_t capacity, int64_t *amount, struct 
 		quantity_parse_milli(number, &value, e);
 	if (value < 0 || (is_share && value > WHOLE))
 		return err_msg(e, -EINVAL,
-			       "\"%.200s\" is neither an amount such as 100Mi nor a percentage such as 10%%", text);
+			       "\"%.200s\" is neither an amount such as 100Mi nor a percentage such as 10%%",
+			       text);
 	value = is_share && value == WHOLE ? 0 : value;
 	*amount = is_share ? capacity / WHOLE * value + capacity % WHOLE * value / WHOLE : value;
 	return 0;

@@ -22,7 +22,8 @@ enum signal {
 /* Ends with NULL. */
 extern const char *const signal_names[SIGNAL_COUNT + 1];
 
-/* What a quantity, or a percentage of `capacity`, comes to. As with kubelet, "100%" is 0, and so never met. */
+/* What a quantity, or a percentage of `capacity`, comes to. As with kubelet, "100%" is 0, and so never met.
+ */
 int threshold_parse(const char *text, int64_t capacity, int64_t *amount, struct err *e);
 
 /* The same for text that is known to be good; NULL is 0. */

@@ -14,6 +14,7 @@
 static struct {
 	struct loop_timer next;
 	struct errand *errand;
+	loop_fn *on_reclaimed;
 	bool check_again, failed_before, was_full;
 } self;
 
@@ -83,4 +84,22 @@ void collector_check(void)
 	if (!self.errand && store &&
 	    store_excess(store, settings.image_gc_high_percent, settings.image_gc_low_percent, self.was_full))
 		collect(NULL);
+}
+
+static void on_reclaimed(void *unused, json *answer)
+{
+	if (json_str(answer, "error"))
+		log_warn("%s", json_str(answer, "error"));
+	self.on_reclaimed(unused);
+}
+
+void collector_reclaim(loop_fn *fn)
+{
+	static struct loop_timer soon;
+	auto_json json *request = json_new_object();
+	json_put_str(request, "errand", "collect");
+	json_put_bool(request, "all", true);
+	self.on_reclaimed = fn;
+	if (!errands_start(request, on_reclaimed, NULL, &(struct err){ "" }))
+		loop_timer_in(&soon, 0, fn, NULL);
 }

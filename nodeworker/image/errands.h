@@ -5,7 +5,7 @@
  * on standard input and writes one answer a line, as in proto/image_control.h.
  * The errands are that header's ls, rm and import {key}, and
  *
- *	collect {wasFull}  {wantedBytes, freedBytes}; wantedBytes is 0 below the high threshold
+ *	collect {wasFull?, all?}  {wantedBytes, freedBytes}; wantedBytes is 0 below the high threshold
  *
  * The catalog is read anew before the last answer is passed on, unless that has
  * "unchanged": true.

@@ -65,7 +65,7 @@ static void tidy(struct round *round)
 	remove_layers(round, LEFT_LAYER_MS);
 }
 
-int collect_run(struct pruning *p, bool was_full, json **result, struct err *e)
+int collect_run(struct pruning *p, enum collect_aim aim, json **result, struct err *e)
 {
 	struct round round = { .pruning = p, .error = e };
 	int r = inventory_read(p->store, &round.inventory, e);
@@ -73,8 +73,10 @@ int collect_run(struct pruning *p, bool was_full, json **result, struct err *e)
 		return r;
 	tidy(&round);
 
-	int64_t wanted = store_excess(p->store, settings.image_gc_high_percent, settings.image_gc_low_percent,
-				      was_full);
+	bool was_full = aim == COLLECT_AS_FULL;
+	int64_t wanted = aim == COLLECT_ALL ? INT64_MAX
+					    : store_excess(p->store, settings.image_gc_high_percent,
+							   settings.image_gc_low_percent, was_full);
 	int64_t before = p->freed;
 	if (wanted && !was_full)
 		remove_layers(&round, settings.image_min_age_ms);

@@ -124,7 +124,11 @@ static int dispatch(struct errand_state *it, struct err *e)
 	if (text_equal(errand, "import"))
 		return run_import(it, e);
 	if (text_equal(errand, "collect"))
-		return collect_run(&it->pruning, json_flag(it->request, "wasFull", false), &it->result, e);
+		return collect_run(&it->pruning,
+				   json_flag(it->request, "all", false)       ? COLLECT_ALL
+				   : json_flag(it->request, "wasFull", false) ? COLLECT_AS_FULL
+									      : COLLECT_EXCESS,
+				   &it->result, e);
 	return err_msg(e, -EINVAL, "no such errand");
 }
 

@@ -26,9 +26,10 @@ static int explain_refusal(const struct certify *order, struct err *e)
 	if (call_answer.code != 401)
 		return err_wrap(e, -EIO, "ask for a certificate");
 	if (order->asker->token)
-		return err_msg(e, -EACCES,
-			       "the API server does not accept the token, which is wrong or has expired (HTTP 401); "
-			       "\"kubeadm token create\" makes a new one");
+		return err_msg(
+			e, -EACCES,
+			"the API server does not accept the token, which is wrong or has expired (HTTP 401); "
+			"\"kubeadm token create\" makes a new one");
 	return err_msg(e, -EACCES, "the API server does not accept the %s credentials (HTTP 401)",
 		       order->is_first ? "bootstrap" : "node's");
 }
@@ -53,8 +54,8 @@ static char *describe_wait(json *request)
 	if (json_find(json_at(request, "status.conditions"), "type", "Approved"))
 		return xasprintf("the certificate request %s is approved, and waits for the cluster's signer",
 				 name);
-	return xasprintf("the certificate request %s waits for approval: kubectl certificate approve %s", name,
-			 name);
+	return xasprintf("the certificate request %s waits for approval: kubectl certificate approve %s",
+			 name, name);
 }
 
 /* A request that has gone is made again. */
@@ -91,14 +92,16 @@ static int await(const struct certify *order, json *petition, struct buf *text, 
 	}
 }
 
-static int check_issued(const struct buf *text, const struct buf *key, struct buf *certificates, struct err *e)
+static int check_issued(const struct buf *text, const struct buf *key, struct buf *certificates,
+			struct err *e)
 {
 	if (pem_certificates(text, certificates, e) < 0)
 		return err_wrap(e, CERTIFY_DENIED, "the issued certificate");
 	if (!pem_key_matches(certificates, key))
 		return err_msg(e, CERTIFY_DENIED, "the issued certificate is for another key");
 	if (pem_life(certificates).until_s < clock_wall_s())
-		return err_msg(e, CERTIFY_DENIED, "the issued certificate has expired, by this machine's clock");
+		return err_msg(e, CERTIFY_DENIED,
+			       "the issued certificate has expired, by this machine's clock");
 	return 0;
 }
 

@@ -10,9 +10,9 @@
 
 struct certify {
 	const struct kubeconfig *asker;
-	json *names;       /* for a serving certificate; NULL for a client's */
-	bool is_first;     /* the asker is not the node, and the node's kubeconfig is to be written */
-	int64_t until_ms;  /* on clock_ms(). After that it fails, and the next try goes on waiting. */
+	json *names;      /* for a serving certificate; NULL for a client's */
+	bool is_first;    /* the asker is not the node, and the node's kubeconfig is to be written */
+	int64_t until_ms; /* on clock_ms(). After that it fails, and the next try goes on waiting. */
 };
 
 int certify(const struct certify *order, struct err *e);

@@ -24,7 +24,8 @@
 static int check_arguments(const char *token, json *hashes, struct err *e)
 {
 	if (strspn(token, TOKEN_CHARACTERS) != ID_LEN || token[ID_LEN] != '.' ||
-	    strlen(token) != ID_LEN + 1 + SECRET_LEN || !text_consists_of(token + ID_LEN + 1, TOKEN_CHARACTERS))
+	    strlen(token) != ID_LEN + 1 + SECRET_LEN ||
+	    !text_consists_of(token + ID_LEN + 1, TOKEN_CHARACTERS))
 		return err_msg(e, -EINVAL,
 			       "the token is not 6 and 16 small letters or digits, with a dot between");
 	json_each(hashes, entry) {
@@ -32,7 +33,8 @@ static int check_arguments(const char *token, json *hashes, struct err *e)
 		if (!text_starts(hash, HASH_PREFIX) ||
 		    strlen(hash) != strlen(HASH_PREFIX) + 2 * (size_t)SHA256_DIGEST_LENGTH ||
 		    !text_consists_of(hash + strlen(HASH_PREFIX), "0123456789abcdefABCDEF"))
-			return err_msg(e, -EINVAL, "a CA hash is \"" HASH_PREFIX "\" and 64 hexadecimal digits");
+			return err_msg(e, -EINVAL,
+				       "a CA hash is \"" HASH_PREFIX "\" and 64 hexadecimal digits");
 	}
 	return 0;
 }
@@ -57,7 +59,8 @@ static bool is_signed(const char *content, const char *signature, const char *se
 		return false;
 	buf_printf(&expected, "%.*s..", header_len, signature);
 	add_base64url(&expected, mac, sizeof(mac));
-	return expected.len == strlen(signature) && CRYPTO_memcmp(expected.data, signature, expected.len) == 0;
+	return expected.len == strlen(signature) &&
+	       CRYPTO_memcmp(expected.data, signature, expected.len) == 0;
 }
 
 static char *hash_of(X509 *certificate)
@@ -92,10 +95,11 @@ static int pick_pinned(const struct buf *all, json *hashes, struct buf *pinned, 
 	BIO_free(written);
 	ERR_clear_error();
 	if (!pinned->len)
-		return err_msg(e, -EKEYREJECTED,
-			       "the CA hash does not match: the server's authority has %s. Either the hash is of "
-			       "another cluster, or this server is not the cluster's",
-			       buf_str(&found));
+		return err_msg(
+			e, -EKEYREJECTED,
+			"the CA hash does not match: the server's authority has %s. Either the hash is of "
+			"another cluster, or this server is not the cluster's",
+			buf_str(&found));
 	return 0;
 }
 
@@ -107,9 +111,10 @@ static int read_cluster(const char *content, struct kubeconfig *out, struct err 
 	int r = yamlfile_parse(&file, "cluster-info", content, strlen(content), e);
 	r = r < 0 ? r : yamlfile_document(&file, "Config", &root, e);
 	json *cluster = json_key(json_item(json_key(root, "clusters"), 0), "cluster");
-	if (r == 0 && (!text_starts(json_str(cluster, "server"), "https://") ||
-		       text_base64_decode(&text, json_str_or(cluster, "certificate-authority-data", "")) < 0 ||
-		       pem_certificates(&text, &out->ca, e) < 0))
+	if (r == 0 &&
+	    (!text_starts(json_str(cluster, "server"), "https://") ||
+	     text_base64_decode(&text, json_str_or(cluster, "certificate-authority-data", "")) < 0 ||
+	     pem_certificates(&text, &out->ca, e) < 0))
 		return err_msg(e, -EINVAL, "cluster-info lacks an https server, or its authority");
 	str_set(&out->server, json_str(cluster, "server"));
 	return r;
@@ -127,9 +132,10 @@ int discovery_verify(json *data, const char *token, json *hashes, struct kubecon
 			       "\"kubeadm token create --print-join-command\" makes a new one",
 			       ID_LEN, token);
 	if (r == 0 && !is_signed(content, signature, token + ID_LEN + 1))
-		return err_msg(e, -EKEYREJECTED,
-			       "the token is wrong: the cluster has one with the id %.*s, but with another secret",
-			       ID_LEN, token);
+		return err_msg(
+			e, -EKEYREJECTED,
+			"the token is wrong: the cluster has one with the id %.*s, but with another secret",
+			ID_LEN, token);
 	r = r < 0 ? r : read_cluster(content, out, e);
 	return r < 0 ? r : pick_pinned(&out->ca, hashes, &pinned, e);
 }
@@ -140,16 +146,19 @@ static json *fetch(const struct kubeconfig *way, struct err *e)
 	if (info)
 		return json_object_get(json_put_object(info, "data"));
 	if (call_answer.code >= 401 && call_answer.code <= 404)
-		err_wrap(e, -ENOENT, "the cluster does not publish kube-public/cluster-info, as kubeadm's do; "
-				     "use podvisor --bootstrap-kubeconfig instead");
+		err_wrap(e, -ENOENT,
+			 "the cluster does not publish kube-public/cluster-info, as kubeadm's do; "
+			 "use podvisor --bootstrap-kubeconfig instead");
 	else
 		err_wrap(e, -EIO, "%s", way->server);
 	return NULL;
 }
 
-int discovery_run(const char *endpoint, const char *token, json *hashes, struct kubeconfig *out, struct err *e)
+int discovery_run(const char *endpoint, const char *token, json *hashes, struct kubeconfig *out,
+		  struct err *e)
 {
-	auto_free char *url = xasprintf("%s%s", text_starts(endpoint, "https://") ? "" : "https://", endpoint);
+	auto_free char *url =
+		xasprintf("%s%s", text_starts(endpoint, "https://") ? "" : "https://", endpoint);
 	auto_json json *data = NULL;
 	if (!text_is_one_word(url) || strpbrk(url, "@?#") || strstr(url + strlen("https://"), "://"))
 		return err_msg(e, -EINVAL, "the server is not HOST:PORT");

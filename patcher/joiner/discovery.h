@@ -11,7 +11,8 @@
 #include "kube/kubeconfig.h"
 
 /* `endpoint` is HOST:PORT, or a URL. *out, which is to be freed whatever the result, gets the token too. */
-int discovery_run(const char *endpoint, const char *token, json *hashes, struct kubeconfig *out, struct err *e);
+int discovery_run(const char *endpoint, const char *token, json *hashes, struct kubeconfig *out,
+		  struct err *e);
 
 /* The checks on a cluster-info's data, without I/O. Sets out->server and out->ca. */
 int discovery_verify(json *data, const char *token, json *hashes, struct kubeconfig *out, struct err *e);

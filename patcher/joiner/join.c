@@ -34,7 +34,8 @@ static int write_config(const char *path, const char *authority_path, struct err
 		return deposit_file(path, &text, 0644, e);
 	if (file_exists(AT_FDCWD, path))
 		return 0;
-	call_say(false, "the cluster gives no kubelet-config, so put clusterDNS and clusterDomain in %s", path);
+	call_say(false, "the cluster gives no kubelet-config, so put clusterDNS and clusterDomain in %s",
+		 path);
 	buf_printf(&text,
 		   "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 		   "rotateCertificates: true\nauthentication:\n  x509:\n    clientCAFile: %s\n",

@@ -25,7 +25,8 @@ static int run_request(json *order, struct err *e)
 {
 	struct kubeconfig asker = { 0 };
 	bool is_first = json_str_is(order, "errand", "bootstrap");
-	int r = is_first ? kubeconfig_load(settings.bootstrap_kubeconfig, &asker, e) : identity_load(&asker, e);
+	int r = is_first ? kubeconfig_load(settings.bootstrap_kubeconfig, &asker, e)
+			 : identity_load(&asker, e);
 	struct certify request = { &asker, json_key(order, "names"), is_first, clock_ms() + APPROVAL_MS };
 	r = r < 0 ? r : certify(&request, e);
 	kubeconfig_free(&asker);
@@ -43,8 +44,11 @@ static void probe_with(const struct kubeconfig *config, json *result)
 	auto_json json *node = call_as(config, &e) < 0 ? NULL : call(path, NULL, &e);
 	json_put_str(result, "api", node || call_answer.code == 404 ? NULL : e.text);
 	json_put_bool(result, "isAway", !call_answer.code);
-	/* A wrong clock fails the handshake, so its date is asked for without trust, and without credentials. */
-	struct kubeconfig stranger = { .server = config->server, .proxy_url = config->proxy_url, .insecure = true };
+	/* A wrong clock fails the handshake, so its date is asked for without trust, and without credentials.
+	 */
+	struct kubeconfig stranger = { .server = config->server,
+				       .proxy_url = config->proxy_url,
+				       .insecure = true };
 	if (!call_answer.code && call_as(&stranger, &e) == 0)
 		json_replace(&node, call("/version", NULL, &e));
 	if (call_answer.date_s)

@@ -81,7 +81,8 @@ static json *object_for(X509_REQ *request, const struct buf *text, bool is_servi
 	json *spec = json_put_object(object, "spec"), *usages = json_put_array(spec, "usages");
 	json_put_str(spec, "request", buf_str(&encoded));
 	json_put_str(spec, "signerName",
-		     is_serving ? "kubernetes.io/kubelet-serving" : "kubernetes.io/kube-apiserver-client-kubelet");
+		     is_serving ? "kubernetes.io/kubelet-serving"
+				: "kubernetes.io/kube-apiserver-client-kubelet");
 	json_push_str(usages, "digital signature");
 	json_push_str(usages, is_serving ? "server auth" : "client auth");
 	return object;

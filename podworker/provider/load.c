@@ -44,7 +44,8 @@ int load_definition(const struct provider *defined, const char *name, struct pro
 			       "it is for version %d of the provider interface, and this podvisor has %d",
 			       defined->version, PROVIDER_VERSION);
 	struct provider provider = { 0 };
-	memcpy(&provider, defined, defined->version == 1 ? offsetof(struct provider, resize) : sizeof(provider));
+	memcpy(&provider, defined,
+	       defined->version == 1 ? offsetof(struct provider, resize) : sizeof(provider));
 	const struct provider *base = provider_base(&provider);
 	if (!text_equal(provider.name, name))
 		return err_msg(e, -EINVAL, "its name must be that of its file, \"%s\"", name);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "podworker/expand.h"
 #include "podworker/paths.h"
+#include "podworker/volume/claims.h"
 #include "podworker/volume/copy.h"
 #include "podworker/volume/mounts.h"
 #include "podworker/volume/subpath.h"
@@ -96,10 +97,11 @@ static int add_mount(json *mounts, const char *source, const char *origin, json 
 		     struct err *e)
 {
 	json *mount = provider_add_mount(mounts, source, json_str_or(wanted, "mountPath", "/"),
-					 json_flag(wanted, "readOnly", false) || mounts_has_payload(volume));
+					 json_flag(wanted, "readOnly", false) || mounts_has_payload(volume) ||
+						 json_flag(claims_grant(volume), "readOnly", false));
 	if (!mount)
 		return 0;
-	json_put_bool(mount, "isPodsOwn", !json_key(volume, "hostPath"));
+	json_put_bool(mount, "isPodsOwn", !json_key(volume, "hostPath") && !claims_is_kind(volume));
 	json_put_bool(mount, "isHostPath", json_key(volume, "hostPath"));
 	json_put_str(mount, "origin", origin);
 	json_put_bool(mount, "recursiveReadOnly", binds_is_recursive(wanted));

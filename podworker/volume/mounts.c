@@ -10,22 +10,24 @@
 #include "podvisor/operator.h"
 #include "podworker/paths.h"
 #include "podworker/volume/binds.h"
+#include "podworker/volume/claims.h"
+#include "podworker/volume/granted.h"
 #include "podworker/volume/hostpath.h"
-#include "podworker/volume/subpath.h"
 #include "podworker/volume/writer.h"
+#include "proto/layout.h"
 
 static const struct kind {
 	const char *field, *directory;
 	bool has_payload, in_memory;
 } kinds[] = {
-	{ "emptyDir", "kubernetes.io~empty-dir", false, false },
+	{ "emptyDir", LAYOUT_EMPTY_DIRS, false, false },
 	{ "configMap", "kubernetes.io~configmap", true, false },
 	{ "secret", "kubernetes.io~secret", true, true },
 	{ "projected", "kubernetes.io~projected", true, true },
 	{ "downwardAPI", "kubernetes.io~downward-api", true, true },
 };
 
-/* NULL for hostPath. */
+/* NULL for hostPath, and for what is granted. */
 static const struct kind *kind_of(json *volume)
 {
 	for (size_t i = 0; i < COUNT(kinds); i++)
@@ -66,6 +68,10 @@ static bool is_in_memory(json *volume)
 
 int mounts_locate(json *volume, char **path, struct err *e)
 {
+	if (claims_is_kind(volume)) {
+		*path = claims_grant(volume) ? granted_path(claims_grant(volume)) : NULL;
+		return *path ? 0 : err_msg(e, -ENOENT, "it has not been granted");
+	}
 	const struct kind *kind = kind_of(volume);
 	const char *name = json_str(volume, "name"), *host_path = json_str_or(volume, "hostPath.path", NULL);
 	if (kind ? !text_is_name(name) : !host_path)
@@ -101,6 +107,8 @@ static bool is_empty(const char *path)
 static int make_volume(json *pod, json *volume, const char *path, struct err *e)
 {
 	const struct kind *kind = kind_of(volume);
+	if (claims_is_kind(volume))
+		return granted_set_up(pod, claims_grant(volume), e);
 	if (!kind)
 		return hostpath_check(path, json_str_or(volume, "hostPath.type", ""), e);
 	int r = file_make_dirs(AT_FDCWD, path, 0750, e);
@@ -142,24 +150,43 @@ int mounts_set_up(json *pod, const char *only, json *payloads, bool first, struc
 	return result;
 }
 
+/* What stays mounted fails the removal. Containers can mount only in what they can write. */
+static void detach_all(const char *volumes, const char *kind, bool is_writable)
+{
+	auto_free char *parent = xasprintf("%s/%s", volumes, kind);
+	auto_dir DIR *dir = opendir(parent);
+	for (const char *name; dir && (name = file_next_name(dir));) {
+		auto_free char *path = xasprintf("%s/%s", parent, name);
+		if (is_writable)
+			mount_detach_alone(path);
+		else
+			mount_detach(path);
+	}
+}
+
+static int remove_all_but(const char *path, const char *spared, struct err *e)
+{
+	auto_dir DIR *dir = opendir(path);
+	int result = 0;
+	for (const char *name; dir && (name = file_next_name(dir));) {
+		int r = text_equal(name, spared) ? 0 : file_remove_tree(dirfd(dir), name, e);
+		result = r < 0 ? r : result;
+	}
+	return result;
+}
+
 int mounts_release(struct err *e)
 {
-	auto_free char *pod_dir = path_pod_dir();
-	binds_release();
-	for (size_t i = 0; i < COUNT(kinds); i++) {
-		auto_free char *parent = xasprintf("%s/volumes/%s", pod_dir, kinds[i].directory);
-		auto_dir DIR *dir = opendir(parent);
-		for (const char *name; dir && (name = file_next_name(dir));) {
-			auto_free char *path = xasprintf("%s/%s", parent, name);
-			/* What stays mounted fails the removal. Containers can mount only in what they can
-			 * write. */
-			if (kinds[i].has_payload)
-				mount_detach(path);
-			else
-				mount_detach_alone(path);
-		}
-	}
+	auto_free char *pod_dir = path_pod_dir(), *volumes = xasprintf("%s/volumes", pod_dir);
+	auto_free char *published = xasprintf("%s/" LAYOUT_CSI_VOLUMES, volumes);
 	auto_free char *in_memory = xasprintf("%s/volumes", op_run_dir());
+	binds_release();
+	for (size_t i = 0; i < COUNT(kinds); i++)
+		detach_all(volumes, kinds[i].directory, !kinds[i].has_payload);
+	detach_all(volumes, GRANTED_LOCAL_DIR, true);
 	int r = file_remove_tree(AT_FDCWD, in_memory, e);
-	return r < 0 ? r : file_remove_tree(AT_FDCWD, pod_dir, e);
+	if (r < 0 || is_empty(published))
+		return r < 0 ? r : file_remove_tree(AT_FDCWD, pod_dir, e);
+	r = remove_all_but(volumes, LAYOUT_CSI_VOLUMES, e);
+	return r < 0 ? r : remove_all_but(pod_dir, "volumes", e);
 }

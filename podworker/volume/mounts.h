@@ -1,7 +1,8 @@
 /*
  * mounts.h - a pod's volumes on the host; the jobs' side
  *
- * All but hostPath are in <pod dir>/volumes/kubernetes.io~<kind>/<name>. Those
+ * granted.h has persistent ones. The others, but for hostPath, are in
+ * <pod dir>/volumes/kubernetes.io~<kind>/<name>. Those
  * that may hold secrets are tmpfs; on a node that is not root, they are in the pod's
  * run directory instead. A volume that no container mounts is skipped.
  *
@@ -27,6 +28,8 @@ int64_t mounts_group(json *pod); /* its fsGroup, or -1 */
  */
 int mounts_set_up(json *pod, const char *only, json *payloads, bool first, struct err *e);
 
-/* Unmount our own mounts and remove the pod's directory. What others mounted there is left, and is an error.
+/*
+ * Unmount our own mounts and remove the pod's directory. What others mounted there is left, and is an
+ * error. CSI volumes are the nodeworker's, and are left without one.
  */
 int mounts_release(struct err *e);

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/map.h"
-#include "kube/api_path.h"
 #include "kube/rest.h"
+#include "kube/token_request.h"
 #include "podvisor/clock.h"
 #include "podvisor/operator.h"
 #include "podvisor/request.h"
@@ -36,22 +36,8 @@ static const char *account_name(void)
 static void request_token(void *arg)
 {
 	struct token *token = arg;
-	json *pod = op_manifest();
-	auto_json json *body = json_new_object();
-	json_put_str(body, "apiVersion", "authentication.k8s.io/v1");
-	json_put_str(body, "kind", "TokenRequest");
-	json *spec = json_put_object(body, "spec"), *bound = json_put_object(spec, "boundObjectRef");
-	json_put_int(spec, "expirationSeconds", token->lifetime_s);
-	if (token->audience)
-		json_push_str(json_put_array(spec, "audiences"), token->audience);
-	json_put_str(bound, "apiVersion", "v1");
-	json_put_str(bound, "kind", "Pod");
-	json_share(bound, "name", json_at(pod, "metadata.name"));
-	json_put_str(bound, "uid", op_uid());
-
-	auto_free char *account = api_path("/api/v1", json_str_or(pod, "metadata.namespace", "default"),
-					   "serviceaccounts", account_name());
-	auto_free char *path = xasprintf("%s/token", account);
+	auto_json json *body = token_request_new(op_manifest(), token->audience, token->lifetime_s);
+	auto_free char *path = token_request_path(op_manifest());
 	request_start(&token->request, "POST", path, body);
 }
 

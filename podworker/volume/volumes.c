@@ -9,6 +9,7 @@
 #include "podworker/kept.h"
 #include "podworker/sources.h"
 #include "podworker/volume/binds.h"
+#include "podworker/volume/claims.h"
 #include "podworker/volume/mounts.h"
 #include "podworker/volume/payload.h"
 #include "podworker/volume/token.h"
@@ -48,6 +49,7 @@ struct volumes *volumes_new(void)
 void volumes_free(struct volumes *v)
 {
 	tokens_close();
+	claims_free();
 	for (struct volumes *next; v; v = next) {
 		next = v->next;
 		job_free(&v->job);
@@ -66,6 +68,7 @@ void volumes_on_manifest(struct volumes *v)
 bool volumes_abandon(struct volumes *v)
 {
 	tokens_close();
+	claims_close();
 	sources_close();
 	kept_remove_all();
 	bool idle = true;
@@ -81,15 +84,17 @@ static int gather(const struct downward *facts, const char *only, bool live_only
 	int result = 0;
 	size_t total = 0;
 	json_each(json_at(facts->pod, "spec.volumes"), volume) {
-		if (!mounts_has_payload(volume) || !mounts_is_chosen(facts->pod, only, volume))
+		bool is_claim = claims_is_kind(volume);
+		if ((!mounts_has_payload(volume) && !is_claim) || !mounts_is_chosen(facts->pod, only, volume))
 			continue;
 		const char *name = json_str_or(volume, "name", "");
 		auto_json json *files = json_new_object();
 		struct err problem;
-		int r = payload_gather(facts, volume, live_only, files, &total, &problem);
-		if (r == 0)
+		int r = is_claim ? claims_request(volume, live_only, &problem)
+				 : payload_gather(facts, volume, live_only, files, &total, &problem);
+		if (r == 0 && !is_claim)
 			json_put(payloads, name, TAKE(files));
-		else if (*problem.text)
+		else if (r < 0 && *problem.text)
 			err_wrap(&problem, r, MOUNTS_FAILURE, name);
 		result = sources_worse(result, e, r, &problem);
 	}

@@ -8,7 +8,8 @@
 #include "supervisor/ctl/install.h"
 #include "supervisor/ctl/join.h"
 
-#define JOIN "on the control plane run kubeadm token create --print-join-command, and give its words to podvisorctl"
+#define JOIN                                                                                                 \
+	"on the control plane run kubeadm token create --print-join-command, and give its words to podvisorctl"
 #define SET_CLOCK "apt install systemd-timesyncd, and timedatectl set-ntp true"
 #define SKEW_DOUBT_S 5
 #define SKEW_FAULT_S 300 /* by which a signer backdates a certificate */
@@ -43,8 +44,9 @@ static void judge_clock(json *findings, json *probe)
 	else if (size_s <= SKEW_DOUBT_S)
 		findings_add(findings, "clock", FINDING_FINE, NULL, "agrees with the API server's");
 	else
-		findings_add(findings, "clock", size_s > SKEW_FAULT_S ? FINDING_FAULT : FINDING_DOUBT, SET_CLOCK,
-			     "%lld s %s the API server's", (long long)size_s, skew_s > 0 ? "ahead of" : "behind");
+		findings_add(findings, "clock", size_s > SKEW_FAULT_S ? FINDING_FAULT : FINDING_DOUBT,
+			     SET_CLOCK, "%lld s %s the API server's", (long long)size_s,
+			     skew_s > 0 ? "ahead of" : "behind");
 }
 
 static void examine_access(json *findings)
@@ -59,16 +61,18 @@ static void examine_access(json *findings)
 	json *probe = json_key(answer, "result");
 	if (!probe)
 		findings_add(findings, "api", FINDING_FAULT,
-			     file_exists(AT_FDCWD, settings.kubeconfig) ? "mend or remove that file" : JOIN, "%s",
-			     json_str(answer, "error"));
+			     file_exists(AT_FDCWD, settings.kubeconfig) ? "mend or remove that file" : JOIN,
+			     "%s", json_str(answer, "error"));
 	else if (json_str(probe, "api"))
-		findings_add(findings, "api", FINDING_FAULT,
-			     json_flag(probe, "isAway", false)
-				     ? "check the kubeconfig's server, the network, any proxy, and the clock"
-				     : "the credentials must be those of system:node:NAME, in group system:nodes",
-			     "%s", json_str(probe, "api"));
+		findings_add(
+			findings, "api", FINDING_FAULT,
+			json_flag(probe, "isAway", false)
+				? "check the kubeconfig's server, the network, any proxy, and the clock"
+				: "the credentials must be those of system:node:NAME, in group system:nodes",
+			"%s", json_str(probe, "api"));
 	else
-		findings_add(findings, "api", FINDING_FINE, NULL, "the server accepts node %s", settings.node_name);
+		findings_add(findings, "api", FINDING_FINE, NULL, "the server accepts node %s",
+			     settings.node_name);
 	judge_certificate(findings, probe);
 	judge_clock(findings, probe);
 }
@@ -80,8 +84,9 @@ json *doctor_run(const struct invocation *call)
 	install_need_root(call);
 	if (install_load_settings(call, &e) < 0)
 		findings_add(findings, "configuration", FINDING_FAULT,
-			     file_exists(AT_FDCWD, INSTALL_KUBECONFIG) ? "mend that; man podvisor lists the settings"
-								       : JOIN,
+			     file_exists(AT_FDCWD, INSTALL_KUBECONFIG)
+				     ? "mend that; man podvisor lists the settings"
+				     : JOIN,
 			     "%s", e.text);
 	doctor_examine_host(findings);
 	examine_access(findings);

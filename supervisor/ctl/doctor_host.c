@@ -58,11 +58,13 @@ static void examine_cgroups(json *findings)
 			     "boot without cgroup_disable=; on a Raspberry Pi, add cgroup_enable=memory",
 			     "version %d, without %s: such limits are not enforced", version, missing.data);
 	else if (text_equal(settings.cgroup_driver, "systemd") && layout_driver() != CGROUP_SYSTEMD)
-		findings_add(findings, "cgroups", FINDING_DOUBT, "apt install dbus, or set cgroupDriver: cgroupfs",
-			     "version %d, with the cgroupfs driver, since systemd is not on a system bus", version);
+		findings_add(findings, "cgroups", FINDING_DOUBT,
+			     "apt install dbus, or set cgroupDriver: cgroupfs",
+			     "version %d, with the cgroupfs driver, since systemd is not on a system bus",
+			     version);
 	else
-		findings_add(findings, "cgroups", FINDING_FINE, NULL, "version %d, with the %s driver", version,
-			     settings.cgroup_driver);
+		findings_add(findings, "cgroups", FINDING_FINE, NULL, "version %d, with the %s driver",
+			     version, settings.cgroup_driver);
 }
 
 /* The nearest that exists, to free. */
@@ -95,10 +97,12 @@ static void examine_overlay(json *findings)
 		findings_add(findings, "overlayfs", FINDING_FAULT, "install a kernel with CONFIG_OVERLAY_FS",
 			     "this kernel has none");
 	else if (fs.f_type == OVERLAYFS_SUPER_MAGIC || fs.f_type == NFS_SUPER_MAGIC)
-		findings_add(findings, "overlayfs", FINDING_FAULT, "mount ext4, XFS or btrfs there, or give --state-dir",
+		findings_add(findings, "overlayfs", FINDING_FAULT,
+			     "mount ext4, XFS or btrfs there, or give --state-dir",
 			     "it cannot write to the file system of %s", settings.state_dir);
 	else
-		findings_add(findings, "overlayfs", FINDING_FINE, NULL, "can be used in %s", settings.state_dir);
+		findings_add(findings, "overlayfs", FINDING_FINE, NULL, "can be used in %s",
+			     settings.state_dir);
 }
 
 static void examine_mounts(json *findings)
@@ -122,8 +126,8 @@ static void examine_runtime(json *findings)
 	if (r < 0)
 		findings_add(findings, "runtime", FINDING_FAULT, "apt install crun", "%s", e.text);
 	else
-		findings_add(findings, "runtime", r ? FINDING_FAULT : FINDING_FINE, "apt reinstall crun", "%s%s: %.*s",
-			     settings.oci_runtime, r ? " fails" : "", len, buf_str(&said));
+		findings_add(findings, "runtime", r ? FINDING_FAULT : FINDING_FINE, "apt reinstall crun",
+			     "%s%s: %.*s", settings.oci_runtime, r ? " fails" : "", len, buf_str(&said));
 }
 
 static void examine_network(json *findings)
@@ -132,8 +136,9 @@ static void examine_network(json *findings)
 	struct err e;
 	if (cni_config_load(settings.cni_conf_dir, settings.cni_bin_dirs, &network, &e) < 0)
 		findings_add(findings, "cni", FINDING_FAULT,
-			     strstr(e.text, "plugin \"") ? "apt install containernetworking-plugins"
-							 : "apply a network add-on to the cluster, or write a .conflist there",
+			     strstr(e.text, "plugin \"")
+				     ? "apt install containernetworking-plugins"
+				     : "apply a network add-on to the cluster, or write a .conflist there",
 			     "%s", e.text);
 	else if (procfs_number(PROCFS, "sys/net/ipv4/ip_forward", "") == 0)
 		findings_add(findings, "cni", FINDING_DOUBT, "sysctl -w net.ipv4.ip_forward=1",

@@ -9,7 +9,9 @@ static char *synopsis(const struct verb *verb, const char *flags)
 {
 	return xasprintf("%s%s%s%s%s", verb->name, verb->operand ? " " : "",
 			 verb->operand ? verb->operand : "", flags,
-			 verb->takes_command ? " -- COMMAND..." : verb->takes_flags && *flags ? " [-- PODVISOR_FLAG...]" : "");
+			 verb->takes_command           ? " -- COMMAND..."
+			 : verb->takes_flags && *flags ? " [-- PODVISOR_FLAG...]"
+						       : "");
 }
 
 /* Those of one verb, or with NULL all. */

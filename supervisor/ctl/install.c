@@ -24,8 +24,10 @@ static int ask_supervisor(const struct invocation *call, const char *const *flag
 	auto_free char *program = child_sibling("podvisor");
 	auto_free char *run_dir = xasprintf("--run-dir=%s", call->run_dir);
 	auto_free char *name = xasprintf("--hostname-override=%s", call->node_name ? call->node_name : "");
-	const char *const head[] = { "/bin/sh", "-c", with_service_flags, "sh", program, SETTINGS_PRINT_FLAG,
-				     run_dir, name, "--kubeconfig", INSTALL_KUBECONFIG, NULL };
+	const char *const head[] = {
+		"/bin/sh", "-c",           with_service_flags, "sh", program, SETTINGS_PRINT_FLAG, run_dir,
+		name,      "--kubeconfig", INSTALL_KUBECONFIG, NULL
+	};
 	auto_json json *words = json_new_array();
 	for (const char *const *word = head + (as_service ? 0 : 4); *word; word++)
 		json_push_str(words, *word);

@@ -75,7 +75,8 @@ json *ctl_join(const struct invocation *call)
 		json_push_str(json_put_array(order, "hashes"), hash);
 	json_put_format(order, "config", "%s/config.yaml", settings.root_dir);
 	json_put_format(order, "flags", "%s/kubeadm-flags.env", settings.root_dir);
-	json_put_int(order, "timeoutMs", call->timeout_ms ? call->timeout_ms : SECONDS(call->verb->timeout_s));
+	json_put_int(order, "timeoutMs",
+		     call->timeout_ms ? call->timeout_ms : SECONDS(call->verb->timeout_s));
 	auto_json json *answer = ctl_join_errand(order);
 	if (json_str(answer, "error"))
 		output_fail(OUTCOME_FAILED, "%s", json_str(answer, "error"));
@@ -93,9 +94,10 @@ void ctl_join_render(struct buf *out, json *result)
 {
 	auto_free char *joined = xasprintf("Joined %s as node %s.", json_str_or(result, "server", ""),
 					   json_str_or(result, "node", ""));
-	auto_free char *next = xasprintf("Now run: podvisor --kubeconfig=%s --config=%s --hostname-override=%s",
-					 json_str_or(result, "kubeconfig", ""), json_str_or(result, "config", ""),
-					 json_str_or(result, "node", ""));
+	auto_free char *next =
+		xasprintf("Now run: podvisor --kubeconfig=%s --config=%s --hostname-override=%s",
+			  json_str_or(result, "kubeconfig", ""), json_str_or(result, "config", ""),
+			  json_str_or(result, "node", ""));
 	text_printable(out, joined);
 	buf_puts(out, "\n");
 	text_printable(out, json_flag(result, "started", false) ? "podvisor.service is running." : next);

@@ -39,7 +39,8 @@ static bool stop_supervisor(void)
 	pid_t pid = install_supervisor();
 	auto_free char *expected = xasprintf("%d\n", pid);
 	auto_buf struct buf said = { 0 };
-	install_systemctl((const char *[]){ "show", "--value", "-pMainPID", "podvisor.service", NULL }, &said);
+	install_systemctl((const char *[]){ "show", "--value", "-pMainPID", "podvisor.service", NULL },
+			  &said);
 	if (pid && !(text_equal(said.data, expected) &&
 		     install_systemctl((const char *[]){ "stop", "podvisor.service", NULL }, &said)))
 		kill(pid, SIGTERM);
@@ -86,7 +87,8 @@ static int run_job(const char *uid, const char *name, struct err *e)
 	if (held < 0)
 		return held;
 	auto_free char *program = child_sibling("podvisor-podworker"), *job = xasprintf("--job=%s", name);
-	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir), *own = xasprintf("--uid=%s", uid);
+	auto_free char *run_dir = xasprintf("--run-dir=%s", settings.run_dir),
+		       *own = xasprintf("--uid=%s", uid);
 	auto_json json *input = json_new_object();
 	json_put(input, "pod", home_load_manifest(HOME, uid));
 	struct child_plan plan = { program, (const char *[]){ program, run_dir, own, job, uid, NULL },
@@ -95,7 +97,9 @@ static int run_job(const char *uid, const char *name, struct err *e)
 	if ((r = child_run(&plan, json_text(input), &said, &log, e)) < 0)
 		return r;
 	auto_json json *report = json_parse(buf_str(&said), said.len, e);
-	return json_key(report, "output") ? 0 : err_msg(e, -EIO, "%s", json_str_or(report, "error", buf_str(&log)));
+	return json_key(report, "output")
+		       ? 0
+		       : err_msg(e, -EIO, "%s", json_str_or(report, "error", buf_str(&log)));
 }
 
 /* It must not make files anew in what is being removed. */
@@ -184,7 +188,8 @@ void reset_render(struct buf *out, json *result)
 		text_printable(out, json_str_or(fault, "", ""));
 		buf_puts(out, "\n");
 	}
-	buf_printf(out, "%semoved %lld pod%s. Those that the cluster still has come back when podvisor starts.\n",
+	buf_printf(out,
+		   "%semoved %lld pod%s. Those that the cluster still has come back when podvisor starts.\n",
 		   json_flag(result, "stopped", false) ? "Stopped podvisor, and r" : "R", (long long)count,
 		   count == 1 ? "" : "s");
 }

@@ -26,7 +26,8 @@ static char *mark_path(void)
 int cgroup_choose_driver(struct err *e)
 {
 	auto_free char *mark = mark_path();
-	return layout_driver() == CGROUP_SYSTEMD ? file_write(AT_FDCWD, mark, NULL, 0, 0600, FILE_IN_PLACE, e) : 0;
+	return layout_driver() == CGROUP_SYSTEMD ? file_write(AT_FDCWD, mark, NULL, 0, 0600, FILE_IN_PLACE, e)
+						 : 0;
 }
 
 enum cgroup_driver cgroup_driver(void)
@@ -150,7 +151,8 @@ bool cgroup_saw_oom(json *pod, const char *id)
 	auto_free char *dir = path_instance_dir(id);
 	auto_close int dirfd = path_open_instance(id);
 	int64_t before = procfs_number(dir, OOM_BASELINE, "");
-	return before >= 0 && count_oom_kills(pod, NULL) > before && keeper_state_read(dirfd).code == 128 + SIGKILL;
+	return before >= 0 && count_oom_kills(pod, NULL) > before &&
+	       keeper_state_read(dirfd).code == 128 + SIGKILL;
 }
 
 static void kill_members(const char *path)
@@ -172,7 +174,8 @@ static void kill_members(const char *path)
 void cgroup_kill(json *pod, const char *id)
 {
 	auto_free char *group = cgroup_path(pod, id);
-	auto_free char *path = cgroup_file(group, (struct knob){ .controller = "devices", .v1 = "", .v2 = "" });
+	auto_free char *path =
+		cgroup_file(group, (struct knob){ .controller = "devices", .v1 = "", .v2 = "" });
 	if (*id)
 		kill_members(path);
 }

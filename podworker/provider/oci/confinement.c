@@ -32,7 +32,9 @@ static int put_devices(const struct provider_launch *launch, bool privileged, js
 	json_put_str(every_device, "access", "rwm");
 	if (privileged)
 		devices_of_host("/dev", launch->mounts, json_put_array(linux_part, "devices"));
-	return json_count(launch->devices) ? devices_grant(launch->devices, json_put_array(linux_part, "devices"), rules, e) : 0;
+	return json_count(launch->devices)
+		       ? devices_grant(launch->devices, json_put_array(linux_part, "devices"), rules, e)
+		       : 0;
 }
 
 /* Where SELinux is off, labels mean nothing. */

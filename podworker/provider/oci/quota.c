@@ -19,13 +19,15 @@
 #define WEIGHT_MAX 10000
 #define MILLI_CPU_MAX 100000000 /* beyond any machine, and within what the kernel takes as a quota */
 #define QUOTA_PROPERTY "CPUQuotaPerSecUSec"
-#define PERCENT_US 10000 /* of a second; systemd keeps nothing finer */
-#define PIDS_MAX (4 << 20)      /* the kernel's */
+#define PERCENT_US 10000   /* of a second; systemd keeps nothing finer */
+#define PIDS_MAX (4 << 20) /* the kernel's */
 
 const struct knob knob_cpu_weight = { "cpu", "cpu.shares", "cpu.weight", "CPUShares", "CPUWeight" };
 const struct knob knob_cpu_limit = { "cpu", "cpu.cfs_quota_us", "cpu.max", QUOTA_PROPERTY, QUOTA_PROPERTY };
-const struct knob knob_memory_limit = { "memory", "memory.limit_in_bytes", "memory.max", "MemoryLimit", "MemoryMax" };
-const struct knob knob_swap_limit = { "memory", "memory.memsw.limit_in_bytes", "memory.swap.max", NULL, NULL };
+const struct knob knob_memory_limit = { "memory", "memory.limit_in_bytes", "memory.max", "MemoryLimit",
+					"MemoryMax" };
+const struct knob knob_swap_limit = { "memory", "memory.memsw.limit_in_bytes", "memory.swap.max", NULL,
+				      NULL };
 static const struct knob knob_pids_limit = { "pids", "pids.max", "pids.max", "TasksMax", "TasksMax" };
 
 int64_t quota_shares(int64_t milli_cpu)
@@ -100,7 +102,8 @@ static int set_weights(json *pod, struct err *e)
 	int r = turn(own, knob_cpu_weight, weight_of(amounts_request(pod, "cpu")), e);
 	if (r == 0 && qos != QOS_GUARANTEED)
 		r = qos == QOS_BURSTABLE ? weigh_burstable(e) : turn(class, knob_cpu_weight, weight_of(0), e);
-	/* Against the rest of the machine, the pods together weigh as all its processors that are not reserved. */
+	/* Against the rest of the machine, the pods together weigh as all its processors that are not
+	 * reserved. */
 	int64_t milli_cpu = sysconf(_SC_NPROCESSORS_ONLN) * 1000;
 	milli_cpu -= settings_confine_pods() ? MIN(settings_reserved("cpu"), milli_cpu) : 0;
 	return r < 0 ? r : turn(all, knob_cpu_weight, weight_of(milli_cpu), e);
@@ -110,7 +113,8 @@ static int set_weights(json *pod, struct err *e)
 static void confine(struct knob knob, const char *resource, int64_t capacity, int64_t unit)
 {
 	auto_free char *all = layout_pods_cgroup(cgroup_driver()), *path = cgroup_file(all, knob);
-	int64_t reserved = settings_confine_pods() ? settings_reserved(resource) : 0, present = read_number(path);
+	int64_t reserved = settings_confine_pods() ? settings_reserved(resource) : 0,
+		present = read_number(path);
 	int64_t limit = (capacity - reserved) / unit * unit;
 	if (limit > 0 && (reserved || (present > 0 && present < limit)))
 		turn(all, knob, limit, &(struct err){ "" });

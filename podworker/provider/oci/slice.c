@@ -24,7 +24,9 @@ static int conclude(int r, sd_bus_error *error, const char *method, const char *
 	if (r < 0)
 		err_msg(e, r, "systemd: %s %s: %s", method, unit_of(group),
 			error->message ? error->message : strerror(-r));
-	r = text_ends(error->name, ".UnitExists") ? -EEXIST : text_ends(error->name, ".NoSuchUnit") ? -ENOENT : r;
+	r = text_ends(error->name, ".UnitExists")   ? -EEXIST
+	    : text_ends(error->name, ".NoSuchUnit") ? -ENOENT
+						    : r;
 	bus.error_free(error);
 	return r < 0 ? r : 0;
 }
@@ -33,7 +35,7 @@ static int conclude(int r, sd_bus_error *error, const char *method, const char *
 #define CALL(e, method, group, types, ...)                                                                   \
 	__extension__({                                                                                      \
 		sd_bus_error error_ = { 0 };                                                                 \
-		!connection && bus_open(&connection, e) < 0                                                  \
+		!connection &&bus_open(&connection, e) < 0                                                   \
 			? -ECONNREFUSED                                                                      \
 			: conclude(bus.call_method(connection, BUS_SYSTEMD, method, &error_, NULL, types,    \
 						   unit_of(group) __VA_OPT__(, ) __VA_ARGS__),               \
@@ -56,9 +58,9 @@ static int await_directory(const char *group, struct err *e)
 int slice_start(const char *group, struct err *e)
 {
 	const char *weight = cgroup_is_v2() ? "CPUWeight" : "CPUShares";
-	int r = CALL(e, "StartTransientUnit", group, "ssa(sv)a(sa(sv))", "replace", 5, "DefaultDependencies", "b",
-		     0, "CPUAccounting", "b", 1, "MemoryAccounting", "b", 1, "TasksAccounting", "b", 1, weight,
-		     "t", UINT64_C(2), 0);
+	int r = CALL(e, "StartTransientUnit", group, "ssa(sv)a(sa(sv))", "replace", 5, "DefaultDependencies",
+		     "b", 0, "CPUAccounting", "b", 1, "MemoryAccounting", "b", 1, "TasksAccounting", "b", 1,
+		     weight, "t", UINT64_C(2), 0);
 	r = r == -EEXIST ? CALL(e, "StartUnit", group, "ss", "replace") : r;
 	r = r < 0 ? r : await_directory(group, e);
 	/* systemd does one thing at a time, so with this answer it has finished the rest. */

@@ -96,8 +96,10 @@ static int set_limits(const struct provider_launch *launch, json *resources, str
 /* On v1 the launcher moves its one thread, which the kernel does without stalling every fork. */
 static int create_in(const struct provider_launch *launch, const char *controller, json *doors, struct err *e)
 {
-	auto_free char *dir = path_in_instance(launch, (struct knob){ .controller = controller, .v1 = "", .v2 = "" });
-	auto_free char *door = path_in_instance(launch, (struct knob){ .controller = controller, .v1 = "tasks", .v2 = "cgroup.procs" });
+	auto_free char *dir =
+		path_in_instance(launch, (struct knob){ .controller = controller, .v1 = "", .v2 = "" });
+	auto_free char *door = path_in_instance(
+		launch, (struct knob){ .controller = controller, .v1 = "tasks", .v2 = "cgroup.procs" });
 	json_push_str(doors, door);
 	return file_make_dirs(AT_FDCWD, dir, 0755, e);
 }
