@@ -6,36 +6,20 @@ from pathlib import Path
 import pytest
 
 from demo import cgroups
+from harness.knobs import (
+    CPU,
+    IS_V2,
+    MEMORY,
+    OFFERED,
+    PIDS,
+    WEIGHT,
+    instance,
+    is_offered,
+    read,
+    weight,
+)
 from harness.pod import container_status, state
 from harness.pods import container, until_released
-
-OFFERED = cgroups.ROOT / "cgroup.controllers"
-IS_V2 = OFFERED.exists()
-# A controller, and its file on v1 and on v2.
-WEIGHT = ("cpu", "cpu.shares", "cpu.weight")
-CPU = ("cpu", "cpu.cfs_quota_us", "cpu.max")
-MEMORY = ("memory", "memory.limit_in_bytes", "memory.max")
-PIDS = ("pids", "pids.max", "pids.max")
-
-
-def is_offered(knob):
-    return not IS_V2 or knob[0] in OFFERED.read_text().split()
-
-
-def read(knob, group):
-    """None for no limit."""
-    file = cgroups.ROOT / ("" if IS_V2 else knob[0]) / group / knob[2 if IS_V2 else 1]
-    text = file.read_text().split()[0]
-    return int(text) if text.isdigit() and int(text) < 1 << 62 else None
-
-
-def weight(milli_cpu):
-    shares = max(2, milli_cpu * 1024 // 1000)
-    return 1 + (shares - 2) * 9999 // 262142 if IS_V2 else shares
-
-
-def instance(pod, name):
-    return container_status(pod.get(), name)["containerID"].partition("://")[2]
 
 
 def limited(name, cpu, memory):
