@@ -1,7 +1,9 @@
 # make            the programs, in build/bin; the library and the operators, in build/lib and build/operators
 # make install    or uninstall; PREFIX=/usr/local LIBDIR=PREFIX/lib DESTDIR=
+# make deb        a Debian package, in build; REVISION=1
 # make demo       run pods on a throwaway cluster; KEEP=1 opens a shell in it
 # make test       unit, property and end-to-end tests; ALL=1 runs each of the last on both builds
+# make test-vm    install the package in a virtual Debian machine, join it by kubeadm, and disturb it
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
 # make bench      measure podvisor beside kubelet, and a manager; ONLY="exec-stdin operators" ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
@@ -15,7 +17,7 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 OBJCOPY ?= objcopy
 
-.PHONY: all install uninstall demo test chaos bench sanitize unit lint format clean compile_commands.json
+.PHONY: all install uninstall deb demo test test-vm chaos bench sanitize unit lint format clean compile_commands.json
 .PHONY: programs unit-programs installed
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -36,6 +38,10 @@ install:
 uninstall:
 	@$(installer) --undo
 
+deb:
+	+@$(call again,build) programs
+	@OUT=$(call quoted,$(BUILD)) VERSION=$(VERSION)-$(or $(REVISION),1) scripts/package
+
 sanitize:
 	+@$(call again,build) $(SANITIZED) programs
 
@@ -50,6 +56,10 @@ test:
 	+@$(call again,test) programs
 	+@$(call again,test) $(SANITIZED) programs unit-programs
 	@scripts/run-tests $(if $(ALL),--all)
+
+test-vm:
+	+@$(call again,vm) programs
+	@tests/vm/run
 
 chaos:
 	+@$(call again,test) programs

@@ -206,7 +206,8 @@ int provider_update(const struct provider *provider, enum provider_scope scope,
 
 /*
  * Add {source, target, readOnly} to a launch's mounts and return it; NULL if something is mounted there
- * already. A mount may also have `propagation` ("rprivate", "rslave" or "rshared") and `recursiveReadOnly`.
+ * already. A mount may also have `propagation` ("rprivate", "rslave" or "rshared"), `recursiveReadOnly`, and
+ * `restrictions`: those of "nosuid nodev noexec" that its source has and that it must keep.
  */
 json *provider_add_mount(json *mounts, const char *source, const char *target, bool read_only);
 

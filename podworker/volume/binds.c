@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/mount.h"
@@ -93,6 +94,18 @@ static int put_propagation(json *mount, const char *mode, struct err *e)
 	return 0;
 }
 
+/* A runtime may remount its bind, which would lift what a volume's mountOptions forbid. */
+static void put_restrictions(json *mount)
+{
+	struct statvfs fs;
+	if (statvfs(json_str(mount, "source"), &fs) < 0)
+		return;
+	json_put_format(mount, "restrictions", "%s%s%s", fs.f_flag & ST_NOSUID ? " nosuid" : "",
+			fs.f_flag & ST_NODEV ? " nodev" : "", fs.f_flag & ST_NOEXEC ? " noexec" : "");
+	if (fs.f_flag & ST_RDONLY)
+		json_put_bool(mount, "readOnly", true);
+}
+
 static int add_mount(json *mounts, const char *source, const char *origin, json *volume, json *wanted,
 		     struct err *e)
 {
@@ -104,6 +117,8 @@ static int add_mount(json *mounts, const char *source, const char *origin, json 
 	json_put_bool(mount, "isPodsOwn", !json_key(volume, "hostPath") && !claims_is_kind(volume));
 	json_put_bool(mount, "isHostPath", json_key(volume, "hostPath"));
 	json_put_str(mount, "origin", origin);
+	if (claims_is_kind(volume))
+		put_restrictions(mount);
 	json_put_bool(mount, "recursiveReadOnly", binds_is_recursive(wanted));
 	if (json_str_is(wanted, "recursiveReadOnly", "Enabled") && !binds_is_recursive(wanted))
 		return err_msg(e, -ENOTSUP, "recursiveReadOnly needs Linux 5.12 or later");

@@ -14,14 +14,14 @@ from harness.pod import container_status
 from harness.pods import IDLE, container, until_released
 
 WIDGETS = "podvisor.example/widgets"
-KMSG = os.makedev(1, 11)  # a device that no container may open unless it is allowed to
+FUSE = os.makedev(10, 229)  # a device that no container may open unless it is allowed to
 
 
 class Widgets(Remote):
     def __init__(self, api, agent, directory):
         super().__init__(directory)
         self.api, self.agent, self.process = api, agent, None
-        os.mknod(directory / "node", stat.S_IFCHR | 0o666, KMSG)
+        os.mknod(directory / "node", stat.S_IFCHR | 0o666, FUSE)
         self.offer(a="Healthy", b="Healthy", c="Healthy", d="Unhealthy")
 
     def command(self, resource=WIDGETS, *more):

@@ -140,7 +140,8 @@ def issue_between(pair, subject, first_day, last_day, scratch):
     (scratch / "index").write_text("")
     (scratch / "ca.conf").write_text(
         f"[ca]\ndefault_ca=c\n[c]\ndatabase={scratch}/index\nnew_certs_dir={scratch}\n"
-        "rand_serial=yes\ndefault_md=sha256\npolicy=p\n[p]\norganizationName=supplied\ncommonName=supplied\n"
+        "rand_serial=yes\ndefault_md=sha256\npolicy=p\n"
+        "[p]\norganizationName=supplied\ncommonName=supplied\n"
     )
     dates = [
         time.strftime("%Y%m%d%H%M%SZ", time.gmtime(time.time() + day * 86400))
@@ -222,6 +223,7 @@ def test_certificates_are_renewed_before_they_expire_without_a_restart(
     assert set(roles) <= {each.pid for each in node.processes()}
     node.restart()
     assert len(requests_of(api, user)) == 2
+    node.enrol()  # for the clean-up, which goes back to the usual kubeconfig
 
 
 def test_an_expired_certificate_is_named_and_replaced_by_a_bootstrap(api, new_agent, tmp_path):

@@ -32,7 +32,8 @@ def test_a_local_volume_is_given_to_the_fsgroup_and_outlives_its_pods(storage, t
     outside.touch(0o600)
     (disk / "link").symlink_to(outside)
     claim = local(storage, "c", disk, mountOptions=["noexec"])
-    script = "echo x >>/data/old/file; stat -c %g:%a /data/old /data/old/file; grep -c '/data .*noexec' /proc/mounts"
+    script = "echo x >>/data/old/file; stat -c %g:%a /data/old /data/old/file"
+    script += "; grep -c '/data .*noexec' /proc/mounts"
     context = {"runAsUser": 5, "fsGroup": 77, "fsGroupChangePolicy": "OnRootMismatch"}
 
     first = storage.pod("first", claim, f"{script}; {IDLE}", securityContext=context)

@@ -5,12 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from demo import cgroups
 from harness.knobs import (
     CPU,
-    IS_V2,
     MEMORY,
-    OFFERED,
     PIDS,
     WEIGHT,
     instance,

@@ -75,7 +75,8 @@ def test_pods_stop_by_priority_before_the_machine_may_go_down(
     wait_for("the limit to be raised", lambda: "will wait up to 200 s" in node.log())
 
     def create(name, **spec):
-        script = f"trap 'echo {name} >>/shared/stops; {until_released(name)}; exit 0' TERM; echo; sleep 3600 & wait"
+        stop = f"echo {name} >>/shared/stops; {until_released(name)}; exit 0"
+        script = f"trap '{stop}' TERM; echo; sleep 3600 & wait"
         pod = pods.create(
             name, container(script), nodeName=node.node, terminationGracePeriodSeconds=300, **spec
         )

@@ -46,8 +46,9 @@ static void push_bind(json *mounts, json *bind)
 {
 	bool read_only = json_flag(bind, "readOnly", true);
 	auto_free char *options = xasprintf(
-		"rbind %s %s%s", json_str_or(bind, "propagation", "rprivate"), read_only ? "ro" : "rw",
-		read_only && json_flag(bind, "recursiveReadOnly", false) ? " rro" : "");
+		"rbind %s %s%s%s", json_str_or(bind, "propagation", "rprivate"), read_only ? "ro" : "rw",
+		read_only && json_flag(bind, "recursiveReadOnly", false) ? " rro" : "",
+		json_str_or(bind, "restrictions", ""));
 	push_mount(mounts, json_str(bind, "source"), json_str(bind, "target"), "bind", options);
 }
 

@@ -9,8 +9,8 @@ _VERSION = "kubeadm.k8s.io/v1beta4"
 
 
 def publish_cluster(scratch: Path, *components: api.Object, **cluster: object) -> Path:
-    """Takes kubelet's or kube-proxy's configuration, and keys of the cluster's. Returns the file."""
-    documents = [
+    """Takes components' configurations, and keys of the cluster's. Returns kubeadm's file."""
+    documents: list[api.Object] = [
         {
             "apiVersion": _VERSION,
             "kind": "InitConfiguration",
