@@ -29,19 +29,40 @@ enum qos layout_qos_of(json *pod)
 								  : QOS_BEST_EFFORT;
 }
 
-/* A slice's name holds those of its ancestors, with dashes between, so its own part can have none. */
-static void descend(struct buf *path, enum cgroup_driver driver, const char *name)
+/* A slice's name begins with its parent's and a dash. */
+static char *prefix_below(const struct buf *path)
 {
-	if (driver == CGROUP_FS || text_ends(name, SLICE)) {
-		buf_printf(path, "/%s", name);
-		return;
-	}
 	const char *last = strrchr(buf_str(path), '/');
-	auto_free char *parent = last ? xstrndup(last + 1, strlen(last + 1) - strlen(SLICE)) : NULL;
-	buf_printf(path, "/%s%s", parent ? parent : "", parent ? "-" : "");
+	return last ? xasprintf("%.*s-", (int)(strlen(last + 1) - strlen(SLICE)), last + 1) : xstrdup("");
+}
+
+/* To systemd every dash is a level, so a slice's own part can have none. */
+static void add_slice(struct buf *path, const char *name)
+{
+	auto_free char *prefix = prefix_below(path);
+	buf_printf(path, "/%s", prefix);
 	for (; *name; name++)
 		buf_add(path, *name == '-' ? "_" : name, 1);
 	buf_puts(path, SLICE);
+}
+
+/* A name that is a slice's already may repeat the levels above it, and may span several. */
+static void add_levels_of(struct buf *path, const char *slice)
+{
+	auto_free char *prefix = prefix_below(path), *levels = xstrndup(slice, strlen(slice) - strlen(SLICE));
+	char *rest = levels + (text_starts(levels, prefix) ? strlen(prefix) : 0);
+	for (const char *name; (name = strtok_r(rest, "-", &rest));)
+		add_slice(path, name);
+}
+
+static void descend(struct buf *path, enum cgroup_driver driver, const char *name)
+{
+	if (driver == CGROUP_FS)
+		buf_printf(path, "/%s", name);
+	else if (text_ends(name, SLICE))
+		add_levels_of(path, name);
+	else
+		add_slice(path, name);
 }
 
 static char *cgroup_of(enum cgroup_driver driver, enum qos qos, const char *uid)
