@@ -44,6 +44,8 @@ static int change_entry(int parent, const char *name, gid_t group, int depth)
 	if (place.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return 0;
 	auto_dir DIR *dir = S_ISDIR(st.st_mode) ? file_list(fd, ".") : NULL;
+	if (S_ISDIR(st.st_mode) && !dir && errno != ENOENT && errno != EACCES)
+		return -errno;
 	int r = dir ? change_entries(dir, group, depth + 1) : 0;
 	return r < 0 ? r : change(fd, &st, group);
 }
