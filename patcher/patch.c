@@ -218,7 +218,8 @@ static char *loss_in_array(json *stated, json *held, bool exact, bool by_type)
 	for (size_t i = 0; i < json_count(stated); i++) {
 		json *item = json_item(stated, i),
 		     *theirs = by_type ? held_condition(held, item) : json_item(held, i);
-		auto_free char *rest = loss_within(item, theirs, exact, false);
+		auto_free char *rest =
+			by_type && is_removal(item) ? NULL : loss_within(item, theirs, exact, false);
 		if (rest)
 			return xasprintf("[%zu]%s", i, rest);
 	}

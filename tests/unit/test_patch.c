@@ -27,6 +27,9 @@ static void merge_list(json *list, json *patch, const char *key)
 	if (json_find(patch, "$patch", "replace"))
 		json_object_array_del_idx(list, 0, json_count(list));
 	json_each(patch, item) {
+		for (size_t i = json_count(list); text_equal(json_str(item, "$patch"), "delete") && i--;)
+			if (json_str_is(json_item(list, i), key, json_str(item, key)))
+				json_object_array_del_idx(list, i, 1);
 		if (json_key(item, "$patch"))
 			continue;
 		json *old = json_find(list, key, json_str(item, key));
@@ -76,6 +79,8 @@ static json *random_status(bool is_stated)
 		add_condition(status, "Foreign");
 	if (property_chance(50))
 		add_condition(status, "Ready");
+	if (property_chance(30))
+		add_condition(status, "Passing");
 	for (size_t left = property_below(3); left; left--)
 		json_put_format(json_push(json_put_array(status, "podIPs"), json_new_object()), "ip", "%zu",
 				left);
@@ -162,6 +167,33 @@ TEST(only_what_the_server_lacks_is_a_loss)
 	expect_loss(MANNER_CUSTOM, "{'conditions':[{'type':'A'}]}", "{}", "status.conditions");
 	expect_loss(MANNER_BUILT_IN, "{'n':0,'b':false,'s':'','l':[],'o':{'n':0}}", "{}", "");
 	expect_loss(MANNER_BUILT_IN, "{'o':{'n':1}}", "{}", "status.o.n");
+}
+
+TEST(a_removal_takes_one_condition_and_is_held_once_that_is_gone)
+{
+	property_rounds(200) {
+		auto_json json *stated = parse("{'conditions':[{'type':'Passing','$patch':'delete'}]}");
+		auto_json json *before = random_status(false), *after = patched(before, stated);
+		bool had_it = condition_of(before, "Passing");
+		assert_null(condition_of(after, "Passing"));
+		assert_int_equal(json_count(json_key(after, "conditions")) + had_it,
+				 json_count(json_key(before, "conditions")));
+		assert_int_equal(patch_is_held(MANNER_NODE, stated, before), !had_it);
+		assert_true(patch_is_held(MANNER_NODE, stated, after));
+
+		auto_json json *ours_before = patch_our_part(stated, before),
+			       *ours_after = patch_our_part(stated, after);
+		assert_int_equal(json_object_equal(ours_before, ours_after), !had_it);
+	}
+}
+
+TEST(a_removal_is_sent_bare_and_is_no_loss)
+{
+	const char *removal = "{'conditions':[{'type':'Passing','$patch':'delete'}]}";
+	auto_json json *stated = parse(removal), *patch = patch_build("uid", stated);
+	assert_string_equal(json_text(json_key(patch, "status")), json_text(stated));
+	assert_true(is_held(removal, "{}"));
+	expect_loss(MANNER_BUILT_IN, removal, "{'conditions':[{'type':'Ready'}]}", "");
 }
 
 static json *held_after(json *before, json *stated)
@@ -282,6 +314,8 @@ int main(void)
 		cmocka_unit_test(a_patch_replaces_our_lists_and_reasons_and_keeps_foreign_conditions),
 		cmocka_unit_test(the_way_go_prints_is_no_difference),
 		cmocka_unit_test(only_what_the_server_lacks_is_a_loss),
+		cmocka_unit_test(a_removal_takes_one_condition_and_is_held_once_that_is_gone),
+		cmocka_unit_test(a_removal_is_sent_bare_and_is_no_loss),
 		cmocka_unit_test(a_merge_patch_keeps_foreign_conditions_and_loses_nothing),
 		cmocka_unit_test(late_echoes_and_a_normalising_server_call_for_no_write),
 		cmocka_unit_test(no_copy_is_trusted_after_a_patch_without_an_answer),
