@@ -64,12 +64,13 @@ static int add_item(const struct yamlfile *file, const struct config_option *opt
 }
 
 /* A number may stand for its text, as in "cpu: 1". */
-static int add_entry(const struct yamlfile *file, const struct config_option *option, const char *key,
-		     json *value, json *values, struct err *e)
+static int add_entry(const struct yamlfile *file, const struct config_option *option, json *mapping,
+		     const char *key, json *values, struct err *e)
 {
+	json *value = json_key(mapping, key);
 	auto_free char *text =
 		xasprintf("%s%c%s", key, option->type->separator, value ? json_object_get_string(value) : "");
-	return set(file, option, value, text, values, e);
+	return set(file, option, value ? value : mapping, text, values, e);
 }
 
 static int read_list(const struct yamlfile *file, const struct config_option *option, json *list,
@@ -84,7 +85,7 @@ static int read_list(const struct yamlfile *file, const struct config_option *op
 	}
 	int r = 0;
 	json_each_key(list, entry)
-		r = r < 0 ? r : add_entry(file, option, entry.key, entry.value, values, e);
+		r = r < 0 ? r : add_entry(file, option, list, entry.key, values, e);
 	return r;
 }
 

@@ -7,11 +7,15 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
+#include "kube/threshold.h"
 #include "proto/settings.h"
 #include "supervisor/config_options.h"
+#include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"
 
 #define HEAD "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+#define BY_PRIORITY "shutdownGracePeriodByPodPriority:\n"
 
 static struct err e;
 static const char *logged;
@@ -66,7 +70,8 @@ TEST(the_defaults_are_kubelets)
 	json_object_object_del(saved, "run_dir");
 	assert_string_equal(
 		json_text(saved),
-		"{\"version\":1,\"kubeconfig\":\"/k\",\"static_pod_path\":\"\","
+		"{\"version\":1,\"kubeconfig\":\"/k\",\"bootstrap_kubeconfig\":\"\",\"rotate_client\":false,"
+		"\"request_serving\":false,\"static_pod_path\":\"\","
 		"\"node_name\":\"edge-1\",\"node_ips\":[],\"node_labels\":{},"
 		"\"node_taints\":[],\"provider_id\":\"\",\"register_node\":true,\"max_pods\":110,"
 		"\"enable_server\":true,\"enable_debugging\":true,\"address\":\"0.0.0.0\",\"port\":10250,"
@@ -81,7 +86,14 @@ TEST(the_defaults_are_kubelets)
 		"\"state_dir\":\"/var/lib/podvisor\",\"pod_logs_dir\":\"/var/log/pods\","
 		"\"container_logs_dir\":\"/var/log/containers\",\"cni_conf_dir\":\"/etc/cni/net.d\","
 		"\"cni_bin_dirs\":\"/opt/cni/bin:/usr/lib/cni\",\"oci_runtime\":\"\","
-		"\"providers\":[\"oci\"],\"cgroup_root\":\"/\","
+		"\"providers\":[\"oci\"],\"cgroup_root\":\"/\",\"cgroup_driver\":\"cgroupfs\","
+		"\"oom_score\":-999,\"kube_reserved\":{},\"system_reserved\":{},"
+		"\"enforce_allocatable\":[\"pods\"],\"eviction_hard\":{\"memory.available\":\"100Mi\","
+		"\"nodefs.available\":\"10%\",\"nodefs.inodesFree\":\"5%\",\"imagefs.available\":\"15%\","
+		"\"imagefs.inodesFree\":\"5%\"},\"eviction_soft\":{},\"eviction_reclaim\":{},"
+		"\"eviction_soft_grace\":{},\"eviction_merges_defaults\":false,\"eviction_grace_s\":0,"
+		"\"pressure_linger_ms\":300000,\"isolates_storage\":true,\"shutdown_ms\":0,"
+		"\"shutdown_critical_ms\":0,\"shutdown_groups\":[],"
 		"\"pod_pids_limit\":-1,\"allowed_unsafe_sysctls\":[],\"seccomp_default\":false,"
 		"\"image_gc_high_percent\":85,\"image_gc_low_percent\":80,\"image_min_age_ms\":120000,"
 		"\"image_max_age_ms\":0,\"registry_mirrors\":{},\"insecure_registries\":[],"
@@ -237,6 +249,22 @@ TEST(bad_flags_are_named)
 		{ "--registry-mirror=r.example=m.example", "must be http[s]://" },
 		{ "--registry-mirror=r.example=https://a:hunter2@m.example", "without a user" },
 		{ "--kubeconfig=", "--kubeconfig is required" },
+		{ "--kubeconfig=|--pod-manifest-path=/p|--bootstrap-kubeconfig=/b", "needs --kubeconfig" },
+		{ "--cgroup-driver=Systemd", "is not one of cgroupfs|systemd" },
+		{ "--oom-score-adj=-1001", "from -1000 to 1000" },
+		{ "--kube-reserved=cpu", "--kube-reserved: \"cpu\" is not of the form RESOURCE=AMOUNT" },
+		{ "--kube-reserved=gpu=1", "\"gpu\" cannot be reserved" },
+		{ "--system-reserved=memory=1GB", "memory: \"1GB\" is not an amount" },
+		{ "--system-reserved=cpu=-1", "cpu: \"-1\" is not an amount" },
+		{ "--enforce-node-allocatable=pod", "\"pod\" is neither pods nor none" },
+		{ "--eviction-hard=memory.available=1Gi", "not of the form SIGNAL<AMOUNT" },
+		{ "--eviction-hard=memory.free<1Gi", "\"memory.free\" is no signal" },
+		{ "--eviction-hard=nodefs.available<101%", "nodefs.available: \"101%\" is neither" },
+		{ "--eviction-minimum-reclaim=pid.available<1", "not of the form SIGNAL=AMOUNT" },
+		{ "--eviction-soft=pid.available<1", "has pid.available, so evictionSoftGracePeriod must" },
+		{ "--eviction-soft-grace-period=pid.available=30",
+		  "pid.available: \"30\" is not a duration" },
+		{ "--eviction-soft-grace-period=pid.available=-1s", "not between 0s and" },
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		assert_int_equal(load(cases[i][0]), -EINVAL);
@@ -303,6 +331,9 @@ TEST(what_is_in_force_reads_back_as_a_file)
 		load_file(
 			"authentication: {anonymous: {enabled: true}, webhook: {cacheTTL: 90.5s}}\n"
 			"authorization: {mode: AlwaysAllow, webhook: {cacheAuthorizedTTL: 25ms}}\n"
+			"evictionHard: {}\nevictionSoft: {pid.available: 5%}\nkubeReserved: {cpu: 1}\n"
+			"evictionSoftGracePeriod: {pid.available: 90s}\nenforceNodeAllocatable: []\n" BY_PRIORITY
+			"- {priority: -5, shutdownGracePeriodSeconds: 9}\n"
 			"containerLogMaxSize: 1.5Mi\ntlsMinVersion: VersionTLS13\naddress: '0::1'\n"
 			"logging: {format: json, verbosity: 9}\nregisterWithTaints: [{key: a, effect: NoSchedule}]\n",
 			""),
@@ -367,6 +398,20 @@ TEST(bad_keys_are_named_with_their_line)
 		{ "registerWithTaints:\n- key: a\n  Effect: NoSchedule\n",
 		  ":5: a taint takes key, value and effect" },
 		{ "registerWithTaints:\n- key: a\n", ":4: registerWithTaints: the effect of taint \"a\"" },
+		{ "kubeReserved: cpu=1\n", ":3: kubeReserved must be a mapping" },
+		{ "kubeReserved:\n  cpu: 1\n  memory: 1 Gi\n",
+		  ":5: kubeReserved: memory: \"1 Gi\" is not an" },
+		{ "kubeReserved:\n  cpu:\n", ":3: kubeReserved: cpu: \"\" is not an amount" },
+		{ "evictionHard: [memory.available<1Gi]\n", ":3: evictionHard must be a mapping" },
+		{ "evictionHard:\n  memory: {available: 1Gi}\n",
+		  ":4: evictionHard: \"memory\" is no signal" },
+		{ "evictionHard:\n  pid.available: true\n", ":4: evictionHard: pid.available: \"true\" is" },
+		{ "enforceNodeAllocatable: pods\n", ":3: enforceNodeAllocatable must be a list" },
+		{ "shutdownGracePeriod: 30\n", ":3: shutdownGracePeriod: \"30\" is not a duration" },
+		{ BY_PRIORITY "- 30\n", ":4: an item of shutdownGracePeriodByPodPriority must be a mapping" },
+		{ BY_PRIORITY "- priority: 1\n", ":4: shutdownGracePeriodByPodPriority: each item takes" },
+		{ BY_PRIORITY "- shutdownGracePeriodSeconds: 30s\n",
+		  "shutdownGracePeriodSeconds of 0 or more" },
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		assert_int_equal(load_file(cases[i][0], ""), -EINVAL);
@@ -393,13 +438,12 @@ TEST(a_file_must_say_what_it_is)
 TEST(what_is_not_honoured_is_named_once_without_its_value)
 {
 	assert_succeeds(
-		load_file(
-			"staticPodURLHeader: {hunter2: [hunter2]}\ncgroupDriver: cgroupfs\nfailSwapOn: true\n"
-			"syncFrequency: 0s\nmemorySwap: {}\nmaxpods: 5\nlogging: {vmodule: [x]}\n",
-			"--lock-file|--port=1|--lock_file=hunter2|--rotate-certificates|--max-pods=3|"
-			"--cgroup-driver|cgroupfs|--fail-swap-on=0"),
+		load_file("staticPodURLHeader: {hunter2: [hunter2]}\ncgroupsPerQOS: true\nfailSwapOn: true\n"
+			  "syncFrequency: 0s\nmemorySwap: {}\nmaxpods: 5\nlogging: {vmodule: [x]}\n",
+			  "--lock-file|--port=1|--lock_file=hunter2|--runonce|--max-pods=3|"
+			  "--cpu-manager-policy|none|--fail-swap-on=0"),
 		e);
-	assert_contains(logged, "not honoured, on the command line: --lock-file, --rotate-certificates\n");
+	assert_contains(logged, "not honoured, on the command line: --lock-file, --runonce\n");
 	assert_contains(logged,
 			"config.yaml: staticPodURLHeader, failSwapOn, maxpods (did you mean maxPods?), "
 			"logging.vmodule\n");
@@ -441,6 +485,138 @@ TEST(any_arguments_load_or_are_explained)
 		else
 			assert_true(settings.port > 0 && *settings.cni_bin_dirs == '/' &&
 				    settings.watch_silence_ms >= 1000);
+	}
+}
+
+TEST(bootstrapping_turns_rotation_on_unless_that_is_set)
+{
+	assert_succeeds(load("--bootstrap-kubeconfig=/b"), e);
+	assert_true(settings.rotate_client && !settings.request_serving);
+	assert_succeeds(load_file("rotateCertificates: false\nserverTLSBootstrap: true\n",
+				  "--bootstrap-kubeconfig=/b"),
+			e);
+	assert_true(!settings.rotate_client && settings.request_serving);
+}
+
+static const char pressure_flags[] =
+	"--cgroup-driver=systemd|--kube-reserved=cpu=0.5, memory = 1Gi|--kube-reserved=pid=100|"
+	"--system-reserved=memory=1e3|--eviction-hard=memory.available<5%,containerfs.available<1Gi|"
+	"--eviction-soft=nodefs.inodesFree<1000|--eviction-soft-grace-period=nodefs.inodesFree=1m30s|"
+	"--eviction-minimum-reclaim=memory.available=0Mi|--eviction-max-pod-grace-period=-1|"
+	"--eviction-pressure-transition-period=10s|--local-storage-capacity-isolation=false";
+
+static const char pressure_file[] =
+	"# For the edge nodes\n---\n" HEAD "cgroupDriver: \"systemd\"\n"
+	"kubeReserved:\n  cpu: 0.5 # half of one\n\n  memory: '1Gi'\n  # cpu: 2\n  pid: 100\n"
+	"systemReserved: {memory: \"1e3\"}\n"
+	"evictionHard:\n    memory.available:  5%  \n    containerfs.available: 1Gi\n"
+	"evictionSoft:\n  nodefs.inodesFree: 1000\nevictionSoftGracePeriod:\n  nodefs.inodesFree: 1m30s\n"
+	"evictionMinimumReclaim:\n  \"memory.available\": 0Mi\nevictionMaxPodGracePeriod: -1\n"
+	"evictionPressureTransitionPeriod: 10s\nlocalStorageCapacityIsolation: false";
+
+TEST(settings_for_pressure_are_read)
+{
+	assert_succeeds(load(pressure_flags), e);
+	assert_string_equal(settings.cgroup_driver, "systemd");
+	assert_json(settings.kube_reserved, "{'cpu':'0.5','memory':'1Gi','pid':'100'}");
+	assert_int_equal(settings_reserved("cpu"), 500);
+	assert_int_equal(settings_reserved("memory"), (1 << 30) + 1000);
+	assert_json(settings.eviction_hard, "{'memory.available':'5%','containerfs.available':'1Gi'}");
+	assert_json(settings.eviction_soft, "{'nodefs.inodesFree':'1000'}");
+	assert_json(settings.eviction_soft_grace, "{'nodefs.inodesFree':90000}");
+	assert_json(settings.eviction_reclaim, "{'memory.available':'0Mi'}");
+	assert_true(settings.eviction_grace_s == -1 && settings.pressure_linger_ms == 10000);
+	assert_false(settings.isolates_storage);
+	assert_string_equal(logged, "");
+}
+
+TEST(a_file_says_what_the_flags_say_however_an_editor_saved_it)
+{
+	static const char *const manners[][2] = {
+		{ "", "\n" }, { "", "\r\n" }, { "\xef\xbb\xbf", "\n" }, { "\xef\xbb\xbf", "\r\n" }
+	};
+	assert_succeeds(load(pressure_flags), e);
+	auto_json json *by_flags = settings_as_json();
+	for (size_t i = 0; i < COUNT(manners); i++) {
+		auto_buf struct buf text = { 0 };
+		buf_puts(&text, manners[i][0]);
+		for (const char *at = pressure_file; *at; at++)
+			buf_puts(&text, *at == '\n' ? manners[i][1] : (char[]){ *at, 0 });
+		scratch_write("c", "%s", text.data);
+		assert_succeeds(load("--config=c"), e);
+		auto_json json *by_file = settings_as_json();
+		assert_string_equal(json_text(by_file), json_text(by_flags));
+		assert_string_equal(logged, "");
+	}
+}
+
+TEST(hard_thresholds_replace_the_defaults_unless_merged_with_them)
+{
+	const char *one = "evictionHard: {memory.available: 1Gi}\n";
+	assert_succeeds(load_file(one, ""), e);
+	assert_json(settings.eviction_hard, "{'memory.available':'1Gi'}");
+	assert_succeeds(load_file(one, "--eviction-hard=pid.available<9"), e);
+	assert_json(settings.eviction_hard, "{'pid.available':'9'}");
+	assert_succeeds(load_file(one, "--eviction-hard="), e);
+	assert_json(settings.eviction_hard, "{}");
+	assert_succeeds(load_file("evictionHard: {}\n", ""), e);
+	assert_json(settings.eviction_hard, "{}");
+	assert_succeeds(load_file("evictionHard:\n  # memory.available: 1Gi\n", ""), e);
+	assert_int_equal(json_count(settings.eviction_hard), 5);
+	assert_succeeds(
+		load_file("evictionHard: {nodefs.available: 0%}\nmergeDefaultEvictionSettings: true\n", ""),
+		e);
+	assert_json(settings.eviction_hard,
+		    "{'memory.available':'100Mi','nodefs.available':'0%',"
+		    "'nodefs.inodesFree':'5%','imagefs.available':'15%','imagefs.inodesFree':'5%'}");
+}
+
+TEST(an_empty_list_enforces_nothing_and_only_pods_are_ever_confined)
+{
+	assert_succeeds(load_file("enforceNodeAllocatable: []\n", ""), e);
+	assert_false(settings_confine_pods());
+	assert_succeeds(load("--enforce-node-allocatable="), e);
+	assert_false(settings_confine_pods());
+	assert_succeeds(load("--enforce-node-allocatable=kube-reserved, pods"), e);
+	assert_true(settings_confine_pods());
+	assert_contains(logged, "not honoured, in enforceNodeAllocatable: kube-reserved\n");
+}
+
+TEST(a_shutdown_is_timed_in_one_of_two_ways)
+{
+	assert_succeeds(load_file("shutdownGracePeriod: 30s\nshutdownGracePeriodCriticalPods: 30s\n", ""), e);
+	assert_true(settings.shutdown_ms == 30000 && settings.shutdown_critical_ms == 30000);
+	assert_succeeds(load_file("shutdownGracePeriod: 0s\n" BY_PRIORITY
+				  "- priority: 1000\n  shutdownGracePeriodSeconds: 0\n"
+				  "- shutdownGracePeriodSeconds: 60\n",
+				  ""),
+			e);
+	assert_json(settings.shutdown_groups, "[{'priority':1000,'shutdownGracePeriodSeconds':0},"
+					      "{'priority':0,'shutdownGracePeriodSeconds':60}]");
+	assert_int_equal(load_file("shutdownGracePeriodCriticalPods: 1s\n", ""), -EINVAL);
+	assert_contains(e.text, "exceeds shutdownGracePeriod");
+	assert_int_equal(
+		load_file("shutdownGracePeriod: 1s\n" BY_PRIORITY "- shutdownGracePeriodSeconds: 1\n", ""),
+		-EINVAL);
+	assert_contains(e.text, "and not both");
+}
+
+TEST(any_threshold_is_refused_by_its_flag_or_can_be_used)
+{
+	static const char *const signals[] = { "memory.available", " pid.available ", "nodefs", "" };
+	property_rounds(300) {
+		auto_free char *amount = property_text("0159.%Mi-<, ", 4);
+		auto_free char *flag = xasprintf("--eviction-hard=%s<%s", property_pick(signals), amount);
+		if (load(flag) < 0) {
+			assert_contains(e.text, "--eviction-hard: ");
+			continue;
+		}
+		assert_int_equal(json_count(settings.eviction_hard), 1);
+		json_each_key(settings.eviction_hard, entry) {
+			assert_true(text_is_one_of(entry.key, signal_names));
+			assert_succeeds(threshold_parse(json_str(entry.value, ""), 100, &(int64_t){ 0 }, &e),
+					e);
+		}
 	}
 }
 
@@ -500,6 +676,13 @@ int main(void)
 		scratch_test(what_is_not_honoured_is_named_once_without_its_value),
 		scratch_test(a_long_list_of_names_is_not_cut_short),
 		scratch_test(any_arguments_load_or_are_explained),
+		scratch_test(bootstrapping_turns_rotation_on_unless_that_is_set),
+		scratch_test(settings_for_pressure_are_read),
+		scratch_test(a_file_says_what_the_flags_say_however_an_editor_saved_it),
+		scratch_test(hard_thresholds_replace_the_defaults_unless_merged_with_them),
+		scratch_test(an_empty_list_enforces_nothing_and_only_pods_are_ever_confined),
+		scratch_test(a_shutdown_is_timed_in_one_of_two_ways),
+		scratch_test(any_threshold_is_refused_by_its_flag_or_can_be_used),
 		scratch_test(the_reference_holds_exactly_the_table),
 	};
 	return cmocka_run_group_tests(tests, prepare, NULL);
