@@ -129,19 +129,49 @@ TEST(only_a_no_execute_taint_rejects_and_never_a_static_pod)
 	check_reason("'uid':'0123456789abcdef0123456789abcdef'", "", taints, "");
 }
 
-TEST(a_static_pod_yields_resources_only_to_its_like_but_ports_to_all)
+TEST(a_static_pod_needs_room_as_any_other)
 {
 	const char *metadata = "'uid':'0123456789abcdef0123456789abcdef'";
-	check_reason(metadata, MAIN(ASKING("'cpu':'2'")), "", "");
-	check_reason(metadata, MAIN(ASKING("'cpu':'3'")), "", "OutOfcpu");
+	check_reason(metadata, MAIN(ASKING("'cpu':'1'")), "", "");
+	check_reason(metadata, MAIN(ASKING("'cpu':'2'")), "", "OutOfcpu");
 	check_reason(metadata, MAIN(PORT("'hostPort':80")), "", "NodePorts");
+}
 
-	auto_json json *pod = literal("{'metadata':{%s},'spec':{%s}}", metadata, MAIN(ASKING("'cpu':'2'")));
-	auto_json json *node = node_with("");
-	auto_json json *others = json_new_array();
-	json_push(others, fit_demand(pod));
-	auto_json json *verdict = fit_check(pod, node, others);
-	assert_true(json_str_is(verdict, "reason", "OutOfcpu"));
+static json *demand_of(const char *container)
+{
+	auto_json json *pod = literal("{'spec':{" MAIN("%s") "}}", container);
+	return fit_demand(pod);
+}
+
+TEST(only_a_lack_of_room_is_a_shortfall)
+{
+	auto_json json *node = node_with(""), *others = json_new_array();
+	auto_json json *large =
+		literal("{'spec':{%s}}", MAIN(ASKING("'cpu':'1.5','memory':'1Ki','a.io/gpu':'1'")));
+	auto_json json *misplaced = literal("{'spec':{'nodeName':'m',%s}}", MAIN(ASKING("'cpu':'1.5'")));
+	json_push(others, demand_of(ASKING("'cpu':'1','a.io/gpu':'1'")));
+	auto_json json *shortfall = fit_shortfall(large, node, others);
+	assert_json(shortfall, "{'cpu':500,'a.io/gpu':1}");
+	assert_null(fit_shortfall(misplaced, node, others));
+}
+
+TEST(a_resize_is_deferred_by_other_pods_and_infeasible_beyond_the_node)
+{
+	static const char *const cases[][2] = {
+		{ ASKING("'cpu':'1','memory':'900'"), "" }, /* its memory does not fit, but does not grow */
+		{ ASKING("'cpu':'1001m'"), "Deferred" },
+		{ ASKING("'memory':'901'"), "Deferred" },
+		{ ASKING("'memory':'1025'"), "Infeasible" },
+		{ ASKING("'cpu':'3','memory':'901'"), "Infeasible" },
+	};
+	auto_json json *node = node_with(""), *others = json_new_array();
+	auto_json json *held = demand_of(ASKING("'cpu':'500m','memory':'900'"));
+	json_push(others, demand_of(ASKING("'cpu':'1','memory':'500'")));
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_json json *pod = literal("{'spec':{" MAIN("%s") "}}", cases[i][0]);
+		auto_json json *verdict = fit_check_resize(pod, held, node, others);
+		assert_string_equal(json_str_or(verdict, "reason", ""), cases[i][1]);
+	}
 }
 
 TEST(a_shortage_is_told_in_numbers)
@@ -186,7 +216,9 @@ int main(void)
 		cmocka_unit_test(each_misfit_has_kubelets_reason),
 		cmocka_unit_test(required_affinity_knows_every_operator),
 		cmocka_unit_test(only_a_no_execute_taint_rejects_and_never_a_static_pod),
-		cmocka_unit_test(a_static_pod_yields_resources_only_to_its_like_but_ports_to_all),
+		cmocka_unit_test(a_static_pod_needs_room_as_any_other),
+		cmocka_unit_test(only_a_lack_of_room_is_a_shortfall),
+		cmocka_unit_test(a_resize_is_deferred_by_other_pods_and_infeasible_beyond_the_node),
 		cmocka_unit_test(a_shortage_is_told_in_numbers),
 		cmocka_unit_test(a_pod_is_admitted_exactly_if_the_node_stays_within_its_means),
 	};

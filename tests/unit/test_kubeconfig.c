@@ -1,9 +1,12 @@
 #include "kube/kubeconfig.h"
 
+#include <ctype.h>
+#include <openssl/hmac.h>
 #include <openssl/pem.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "patcher/joiner/discovery.h"
 #include "tests/unit/scratch.h"
 
 #define CLUSTER_AT "etc/config:7: "
@@ -11,6 +14,7 @@
 
 static struct identity {
 	char *certificate, *key, *encrypted_key;
+	char hash[sizeof("sha256:") + 2 * (size_t)SHA256_DIGEST_LENGTH]; /* as kubeadm prints it */
 } node, other;
 
 static struct kubeconfig config;
@@ -34,7 +38,11 @@ static struct identity make_identity(void)
 	X509_set_pubkey(certificate, key);
 	X509_sign(certificate, key, EVP_sha256());
 
-	struct identity made;
+	struct identity made = { .hash = "sha256:" };
+	unsigned char public[128], *end = public, digest[SHA256_DIGEST_LENGTH];
+	SHA256(public, (size_t)i2d_PUBKEY(key, &end), digest);
+	for (size_t i = 0; i < sizeof(digest); i++)
+		snprintf(made.hash + strlen(made.hash), 3, "%02x", digest[i]);
 	BIO *bio = BIO_new(BIO_s_mem());
 	PEM_write_bio_X509(bio, certificate);
 	made.certificate = take_text(bio);
@@ -260,6 +268,131 @@ TEST(a_damaged_file_loads_or_fails_with_a_line)
 	}
 }
 
+/* The kubeconfig of cluster-info. */
+
+#define TOKEN_ID "abc123"
+#define TOKEN_SECRET "hunter2hunter2hu"
+#define TOKEN TOKEN_ID "." TOKEN_SECRET
+#define SIGNATURE_KEY "jws-kubeconfig-" TOKEN_ID
+#define JWS_HEADER "eyJhbGciOiJIUzI1NiIsImtpZCI6ImFiYzEyMyJ9" /* {"alg":"HS256","kid":"abc123"} */
+
+static char *base64url(const void *data, size_t len)
+{
+	char *text = xcalloc(len * 2 + 4, 1);
+	EVP_EncodeBlock((unsigned char *)text, data, (int)len);
+	text[strcspn(text, "=")] = '\0';
+	for (char *at = text; (at = strpbrk(at, "+/"));)
+		*at = *at == '+' ? '-' : '_';
+	return text;
+}
+
+static json *signed_info(const char *content)
+{
+	unsigned char mac[SHA256_DIGEST_LENGTH];
+	auto_free char *payload = base64url(content, strlen(content)),
+		       *input = xasprintf(JWS_HEADER ".%s", payload);
+	HMAC(EVP_sha256(), TOKEN_SECRET, strlen(TOKEN_SECRET), (unsigned char *)input, strlen(input), mac,
+	     NULL);
+	auto_free char *signature = base64url(mac, sizeof(mac));
+	json *data = json_new_object();
+	json_put_str(data, "kubeconfig", content);
+	json_put_format(data, SIGNATURE_KEY, JWS_HEADER "..%s", signature);
+	return data;
+}
+
+static json *cluster_info(const char *server, const char *authorities)
+{
+	auto_free char *ca = base64(authorities);
+	auto_free char *content =
+		xasprintf("apiVersion: v1\nclusters:\n- cluster:\n    certificate-authority-data: %s\n"
+			  "    server: %s\n  name: \"\"\ncontexts: null\nkind: Config\nusers: null\n",
+			  ca, server);
+	return signed_info(content);
+}
+
+/* Hashes are separated by spaces. */
+static int verify(json *data, const char *token, const char *hashes)
+{
+	auto_json json *list = json_new_array();
+	auto_free char *copy = xstrdup(hashes);
+	for (char *rest = copy, *hash; (hash = strtok_r(rest, " ", &rest));)
+		json_push_str(list, hash);
+	kubeconfig_free(&config);
+	return discovery_verify(data, token, list, &config, &e);
+}
+
+static void expect_refusal(int result, int expected, const char *cause)
+{
+	assert_int_equal(result, expected);
+	assert_contains(e.text, cause);
+	assert_lacks(e.text, "hunter2");
+}
+
+TEST(cluster_info_is_believed_with_the_token_and_one_matching_hash)
+{
+	auto_free char *both = xasprintf("%s%s", other.certificate, node.certificate);
+	auto_free char *hashes = xasprintf("sha256:%064d %s", 0, node.hash);
+	auto_json json *data = cluster_info("https://192.0.2.1:6443", both);
+	assert_succeeds(verify(data, TOKEN, node.hash), e);
+	assert_string_equal(config.server, "https://192.0.2.1:6443");
+	assert_string_equal(buf_str(&config.ca), both);
+	assert_null(config.token);
+
+	for (char *digit = strrchr(hashes, ':'); *digit; digit++)
+		*digit = (char)toupper(*digit);
+	assert_succeeds(verify(data, TOKEN, hashes), e);
+}
+
+TEST(a_wrong_token_or_hash_is_named)
+{
+	static const char *const malformed[] = { "",
+						 "abc",
+						 TOKEN_ID,
+						 TOKEN_ID ".",
+						 TOKEN "a",
+						 TOKEN "\r",
+						 "ABC123." TOKEN_SECRET,
+						 TOKEN_ID ":" TOKEN_SECRET,
+						 TOKEN_ID ".hunter2hunter2h." };
+	auto_json json *data = cluster_info("https://api", node.certificate);
+	for (size_t i = 0; i < COUNT(malformed); i++)
+		expect_refusal(verify(data, malformed[i], node.hash), -EINVAL, "the token is not 6 and 16");
+	expect_refusal(verify(data, "xyz789." TOKEN_SECRET, node.hash), -ENOKEY,
+		       "xyz789: it is wrong or has expired");
+	expect_refusal(verify(data, TOKEN_ID ".hunter2hunter2hv", node.hash), -EKEYREJECTED,
+		       "another secret");
+	expect_refusal(verify(data, TOKEN, "sha256:abc"), -EINVAL, "64 hexadecimal digits");
+	expect_refusal(verify(data, TOKEN, strchr(node.hash, ':') + 1), -EINVAL, "a CA hash is \"sha256:\"");
+	expect_refusal(verify(data, TOKEN, ""), -EKEYREJECTED, "the CA hash does not match");
+	expect_refusal(verify(data, TOKEN, other.hash), -EKEYREJECTED, "the CA hash does not match");
+	assert_contains(e.text, node.hash);
+}
+
+TEST(a_signed_cluster_info_must_still_be_usable)
+{
+	auto_json json *plain = cluster_info("http://api", node.certificate);
+	auto_json json *keyed = cluster_info("https://api", node.key), *empty = signed_info("kind: Config\n");
+	auto_json json *broken = signed_info("clusters: [\n");
+	expect_refusal(verify(plain, TOKEN, node.hash), -EINVAL, "lacks an https server, or its authority");
+	expect_refusal(verify(keyed, TOKEN, node.hash), -EINVAL, "lacks an https server, or its authority");
+	expect_refusal(verify(empty, TOKEN, node.hash), -EINVAL, "lacks an https server, or its authority");
+	expect_refusal(verify(broken, TOKEN, node.hash), -EINVAL, "cluster-info:");
+}
+
+TEST(any_change_to_cluster_info_or_its_signature_is_noticed)
+{
+	property_rounds(300) {
+		auto_json json *data = cluster_info("https://api", node.certificate);
+		const char *key = property_chance(50) ? "kubeconfig" : SIGNATURE_KEY;
+		auto_free char *text = xstrdup(json_str(data, key));
+		char *at = text + property_below(strlen(text));
+		*at = (char)(property_chance(30) ? 0 : *at ^ 1 << property_below(7));
+		json_put_str(data, key, text);
+		assert_int_equal(verify(data, TOKEN, node.hash), -EKEYREJECTED);
+		assert_null(config.server);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -272,6 +405,10 @@ int main(void)
 		scratch_test(faults_in_a_user_are_named),
 		scratch_test(faults_in_the_references_are_named),
 		scratch_test(a_damaged_file_loads_or_fails_with_a_line),
+		cmocka_unit_test(cluster_info_is_believed_with_the_token_and_one_matching_hash),
+		cmocka_unit_test(a_wrong_token_or_hash_is_named),
+		cmocka_unit_test(a_signed_cluster_info_must_still_be_usable),
+		cmocka_unit_test(any_change_to_cluster_info_or_its_signature_is_noticed),
 	};
 	return cmocka_run_group_tests(tests, make_identities, NULL);
 }

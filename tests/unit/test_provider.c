@@ -1,4 +1,5 @@
 /* What is checked of someone else's provider, and the state that it keeps. */
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -42,6 +43,43 @@ TEST(a_definition_is_completed_by_its_base_or_refused_with_the_cause)
 	assert_int_equal(loaded.flags, builtin_provider("oci")->flags);
 }
 
+static void note_upgrade(enum provider_scope scope, json *state, int from)
+{
+	json_put_format(state, "was", "%d in %d", from, scope);
+}
+
+static int resize_nothing(json *pod OP_UNUSED, json *instances OP_UNUSED, struct err *e OP_UNUSED)
+{
+	return 0;
+}
+
+/* From a block that ends where the struct of version 1 did, so that ASan sees a read beyond it. */
+static struct provider loaded_as_version_1(struct provider defined)
+{
+	size_t size = offsetof(struct provider, upgrade_state) + sizeof(defined.upgrade_state);
+	defined.version = 1;
+	auto_free void *old = memcpy(xcalloc(1, size), &defined, size);
+	struct provider loaded;
+	struct err e;
+	assert_succeeds(load_definition(old, defined.name, &loaded, &e), e);
+	return loaded;
+}
+
+TEST(a_provider_of_version_1_is_read_no_further_than_it_goes)
+{
+	const struct provider *oci = builtin_provider("oci");
+	struct provider whole = *oci,
+			derived = { .version = 2, .name = "own", .base = "oci", .resize = resize_nothing };
+	whole.upgrade_state = note_upgrade;
+	struct provider loaded = loaded_as_version_1(whole);
+	assert_true(loaded.upgrade_state == note_upgrade && loaded.prepare == oci->prepare && !loaded.resize);
+	assert_true(oci->resize && loaded_as_version_1(derived).resize == oci->resize);
+
+	struct err e;
+	assert_succeeds(load_definition(&derived, "own", &loaded, &e), e);
+	assert_true(loaded.resize == resize_nothing);
+}
+
 TEST(a_file_that_others_could_replace_is_not_loaded)
 {
 	struct provider loaded;
@@ -73,11 +111,6 @@ TEST(what_would_spoil_the_node_is_refused)
 		if (cases[i][1])
 			assert_contains(e.text, cases[i][1]);
 	}
-}
-
-static void note_upgrade(enum provider_scope scope, json *state, int from)
-{
-	json_put_format(state, "was", "%d in %d", from, scope);
 }
 
 static const struct provider first = { .name = "own" };
@@ -137,6 +170,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_definition_is_completed_by_its_base_or_refused_with_the_cause),
+		cmocka_unit_test(a_provider_of_version_1_is_read_no_further_than_it_goes),
 		scratch_test(a_file_that_others_could_replace_is_not_loaded),
 		cmocka_unit_test(what_would_spoil_the_node_is_refused),
 		scratch_test(state_changes_whole_or_not_at_all_and_follows_its_version),

@@ -16,10 +16,10 @@ TEST(each_field_is_honoured_ignored_or_refused)
 		{ "'fromTheFuture':1,'imagePullSecrets':[{}]", "spec.fromTheFuture", "" },
 		{ MAIN("'livenessProbe':{'novel':1},'restartPolicy':'Never'"),
 		  "spec.containers{c}.restartPolicy, spec.containers{c}.livenessProbe.novel", "" },
-		{ MAIN("'resources':{'limits':{'cpu':'1','a.io/gpu':'1'}}"),
-		  "spec.containers{c}.resources.limits.a.io/gpu", "" },
-		{ "'volumes':[{'name':'v','emptyDir':{'sizeLimit':'1'}}]",
-		  "spec.volumes{v}.emptyDir.sizeLimit", "" },
+		{ MAIN("'resources':{'limits':{'cpu':'1','a.io/gpu':'1','ephemeral-storage':'1'}}"), "", "" },
+		{ MAIN("'resources':{'limits':{'novel':'1'}}"), "spec.containers{c}.resources.limits.novel",
+		  "" },
+		{ "'volumes':[{'name':'v','emptyDir':{'sizeLimit':'1'}}]", "", "" },
 		{ "'nodeSelector':{'a':'b'}", "", "" },
 		{ "'hostUsers':false,'hostPID':true", "", "spec.hostUsers" },
 		{ "'runtimeClassName':'sandboxed'", "", "" },
@@ -29,8 +29,7 @@ TEST(each_field_is_honoured_ignored_or_refused)
 		  "", "" },
 		{ MAIN("'volumeMounts':[{'name':'v','subPath':'a','novel':1}]"), "",
 		  "spec.containers{c}.volumeMounts{v}.novel" },
-		{ "'volumes':[{'name':'v','persistentVolumeClaim':{}}]", "",
-		  "spec.volumes{v}.persistentVolumeClaim (there is no plugin registry yet)" },
+		{ "'volumes':[{'name':'v','persistentVolumeClaim':{}}]", "", "" },
 		{ "'volumes':[{'name':'v','emptyDir':{'medium':'HugePages'}}]", "",
 		  "spec.volumes{v}.emptyDir.medium" },
 		{ "'volumes':[{'name':'v','projected':{'sources':[{'podCertificate':{}}]}}]", "",
@@ -71,11 +70,26 @@ TEST(an_ephemeral_container_answers_for_its_own_fields)
 	}
 }
 
+TEST(without_plugins_a_provider_ignores_devices_and_refuses_claims)
+{
+	struct provider provider = oci_provider;
+	provider.flags &= ~(unsigned)PROVIDER_PLUGINS;
+	auto_json json *pod = literal("{'spec':{%s,'volumes':[{'name':'v','persistentVolumeClaim':{}}]}}",
+				      MAIN("'resources':{'limits':{'cpu':'1','a.io/gpu':'1'}}"));
+	struct support support = support_check(&provider, pod);
+	assert_string_equal(buf_str(&support.ignored), "spec.containers{c}.resources.limits.a.io/gpu");
+	assert_string_equal(
+		buf_str(&support.refused),
+		"spec.volumes{v}.persistentVolumeClaim (the provider oci does not use the plugin registry)");
+	support_free(&support);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_field_is_honoured_ignored_or_refused),
 		cmocka_unit_test(an_ephemeral_container_answers_for_its_own_fields),
+		cmocka_unit_test(without_plugins_a_provider_ignores_devices_and_refuses_claims),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
