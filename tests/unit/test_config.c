@@ -332,7 +332,8 @@ TEST(what_is_in_force_reads_back_as_a_file)
 			"authentication: {anonymous: {enabled: true}, webhook: {cacheTTL: 90.5s}}\n"
 			"authorization: {mode: AlwaysAllow, webhook: {cacheAuthorizedTTL: 25ms}}\n"
 			"evictionHard: {}\nevictionSoft: {pid.available: 5%}\nkubeReserved: {cpu: 1}\n"
-			"evictionSoftGracePeriod: {pid.available: 90s}\nenforceNodeAllocatable: []\n" BY_PRIORITY
+			"evictionSoftGracePeriod: {pid.available: 90s}\n"
+			"enforceNodeAllocatable: []\n" BY_PRIORITY
 			"- {priority: -5, shutdownGracePeriodSeconds: 9}\n"
 			"containerLogMaxSize: 1.5Mi\ntlsMinVersion: VersionTLS13\naddress: '0::1'\n"
 			"logging: {format: json, verbosity: 9}\nregisterWithTaints: [{key: a, effect: NoSchedule}]\n",
