@@ -37,6 +37,19 @@ static int spell_taint(const struct yamlfile *file, json *taint, struct buf *out
 	return r;
 }
 
+static int spell_group(const struct yamlfile *file, json *group, const char *name, struct buf *out,
+		       struct err *e)
+{
+	json *priority = json_key(group, "priority"),
+	     *seconds = json_key(group, "shutdownGracePeriodSeconds");
+	int r = yamlfile_expect(file, group, json_type_object, name, e);
+	if (r == 0 && json_count(group) > (size_t) !!priority + !!seconds)
+		r = yamlfile_error(file, group, e,
+				   "a group takes only priority and shutdownGracePeriodSeconds");
+	buf_printf(out, "%s=%s", priority ? json_text(priority) : "0", json_text(seconds));
+	return r;
+}
+
 static int set(const struct yamlfile *file, const struct config_option *option, json *at, const char *text,
 	       json *values, struct err *e)
 {
@@ -51,15 +64,10 @@ static int add_item(const struct yamlfile *file, const struct config_option *opt
 {
 	auto_free char *name = xasprintf("an item of %s", option->key);
 	auto_buf struct buf text = { 0 };
-	bool is_group = option->type == &value_shutdown_groups;
-	int r = option->type == &value_taints
-			? spell_taint(file, item, &text, e)
-			: yamlfile_expect(file, item, is_group ? json_type_object : json_type_string, name,
-					  e);
-	if (is_group)
-		buf_printf(&text, "%s=%s",
-			   json_key(item, "priority") ? json_text(json_key(item, "priority")) : "0",
-			   json_text(json_key(item, "shutdownGracePeriodSeconds")));
+	int r = option->type == &value_taints ? spell_taint(file, item, &text, e)
+		: option->type == &value_shutdown_groups
+			? spell_group(file, item, name, &text, e)
+			: yamlfile_expect(file, item, json_type_string, name, e);
 	return r ? r : set(file, option, item, json_str_or(item, "", buf_str(&text)), values, e);
 }
 

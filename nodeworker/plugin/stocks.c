@@ -182,6 +182,17 @@ void stocks_count(json *capacity, json *allocatable)
 	}
 }
 
+/* The Node still offers these. Until their plugins come, no container may start as if they only counted. */
+static void inherit_from_kubelet(void)
+{
+	auto_free char *path = xasprintf("%s/kubelet_internal_checkpoint", self.dir);
+	auto_free char *nowhere = xasprintf("%s/unregistered.sock", self.dir);
+	auto_json json *checkpoint = NULL;
+	json_load(AT_FDCWD, path, &checkpoint, &(struct err){ "" });
+	json_each_key(json_at(checkpoint, "Data.RegisteredDevices"), entry)
+		stocks_register(entry.key, STOCKS_VERSION, nowhere, &(struct err){ "" });
+}
+
 void stocks_start(loop_fn *on_change)
 {
 	static struct desk desk = { .service = &v1beta1__registration__descriptor,
@@ -197,6 +208,8 @@ void stocks_start(loop_fn *on_change)
 	json_each_key(self.may_save ? json_key(saved, "resources") : NULL, entry)
 		engage(entry.key, json_str_or(entry.value, "endpoint", ""))->stock.devices =
 			json_object_get(json_key(entry.value, "devices"));
+	if (!saved)
+		inherit_from_kubelet();
 	if (desk_open(&desk, self.dir, "kubelet.sock", &e) < 0)
 		log_warn("no device plugin can register: %s", e.text);
 }

@@ -1,11 +1,14 @@
 #include "patcher/joiner/join.h"
 
+#include <unistd.h>
+
 #include "kube/api_path.h"
 #include "patcher/joiner/call.h"
 #include "patcher/joiner/certify.h"
 #include "patcher/joiner/deposit.h"
 #include "patcher/joiner/discovery.h"
 #include "podvisor/clock.h"
+#include "proto/identity.h"
 #include "proto/settings.h"
 
 #define KUBELET_CONFIG "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
@@ -48,6 +51,9 @@ static int write_files(json *order, const struct kubeconfig *cluster, struct err
 	auto_free char *authority_path = file_absolute(settings.kubeconfig, "../pki/ca.crt");
 	auto_buf struct buf flags = { 0 };
 	buf_printf(&flags, "KUBELET_KUBEADM_ARGS=\"--hostname-override=%s\"\n", settings.node_name);
+	/* It would be from another cluster's authority. */
+	auto_free char *serving = settings_cert_path(IDENTITY_CURRENT(IDENTITY_SERVER));
+	unlink(serving);
 	int r = deposit_file(authority_path, &cluster->ca, 0644, e);
 	r = r < 0 ? r : write_config(json_str_or(order, "config", ""), authority_path, e);
 	return r < 0 ? r : deposit_file(json_str_or(order, "flags", ""), &flags, 0644, e);

@@ -82,7 +82,7 @@ json *doctor_run(const struct invocation *call)
 	json *findings = json_new_array();
 	struct err e;
 	install_need_root(call);
-	if (install_load_settings(call, &e) < 0)
+	if (install_load_settings(call, true, &e) < 0)
 		findings_add(findings, "configuration", FINDING_FAULT,
 			     file_exists(AT_FDCWD, INSTALL_KUBECONFIG)
 				     ? "mend that; man podvisor lists the settings"

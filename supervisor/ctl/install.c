@@ -46,12 +46,18 @@ static int ask_supervisor(const struct invocation *call, const char *const *flag
 	return values ? 0 : -EINVAL;
 }
 
-int install_load_settings(const struct invocation *call, struct err *e)
+bool install_has_flags(const struct invocation *call)
 {
-	bool has_flags = call->command && *call->command;
-	if (!has_flags && settings_load(call->run_dir, e) == 0)
+	return call->command && *call->command;
+}
+
+int install_load_settings(const struct invocation *call, bool for_next_start, struct err *e)
+{
+	bool as_service = !install_has_flags(call) && file_exists(AT_FDCWD, SERVICE_FILE);
+	if (!install_has_flags(call) && settings_load(call->run_dir, e) == 0 &&
+	    (!for_next_start || !as_service || install_supervisor()))
 		return 0;
-	int r = ask_supervisor(call, call->command, !has_flags && file_exists(AT_FDCWD, SERVICE_FILE), e);
+	int r = ask_supervisor(call, call->command, as_service, e);
 	if (r < 0 && ask_supervisor(call, NULL, false, &(struct err){ "" }) < 0)
 		output_fail(OUTCOME_FAILED, "%s", e->text);
 	return r;

@@ -11,9 +11,12 @@
 
 /*
  * Fill `settings`: by the flags after the "--"; else as podvisor last ran in this boot; else by its
- * service's files. After a failure they are the defaults.
+ * service's files, which `for_next_start` prefers unless podvisor runs. After a failure they are the defaults.
  */
-int install_load_settings(const struct invocation *call, struct err *e);
+int install_load_settings(const struct invocation *call, bool for_next_start, struct err *e);
+
+/* Whether any follow the "--". */
+bool install_has_flags(const struct invocation *call);
 
 /* By nothing but the defaults, --node-name and the flags after the "--". Exits on failure. */
 void install_choose_settings(const struct invocation *call);

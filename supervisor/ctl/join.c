@@ -44,8 +44,7 @@ static char *take_token(const struct invocation *call)
 static bool start_service(void)
 {
 	auto_buf struct buf said = { 0 };
-	if (!text_equal(settings.kubeconfig, INSTALL_KUBECONFIG) ||
-	    !install_systemctl((const char *[]){ "cat", "podvisor.service", NULL }, &said))
+	if (!install_systemctl((const char *[]){ "cat", "podvisor.service", NULL }, &said))
 		return false;
 	buf_free(&said);
 	if (!install_systemctl((const char *[]){ "enable", "podvisor.service", NULL }, &said) ||
@@ -86,7 +85,7 @@ json *ctl_join(const struct invocation *call)
 	json_put_str(result, "server", json_str_or(answer, "result.server", ""));
 	json_put_str(result, "kubeconfig", settings.kubeconfig);
 	json_share(result, "config", json_key(order, "config"));
-	json_put_bool(result, "started", start_service());
+	json_put_bool(result, "started", !install_has_flags(call) && start_service());
 	return result;
 }
 

@@ -157,7 +157,7 @@ json *reset_run(const struct invocation *call)
 {
 	struct err e;
 	install_need_root(call);
-	if (install_load_settings(call, &e) < 0)
+	if (install_load_settings(call, false, &e) < 0)
 		output_note("going by the default directories: %s", e.text);
 	if (settings.manager)
 		output_fail(OUTCOME_USAGE, "reset is for a node, and this is a manager");

@@ -131,3 +131,17 @@ def test_a_plugin_that_is_wrong_hangs_or_dies_is_named_and_blocks_nothing_else(m
         widgets.start()
         held.wait_event("Failed", "Allocate: rpc error: code = Internal desc = Allocate is 100%")
     assert machine.wait_runs(held, 1) == ["c"]
+
+
+def test_a_resource_from_kubelets_time_waits_for_its_plugin(api, machine, tmp_path):
+    (machine.root_dir / "device-plugins").mkdir(parents=True)
+    checkpoint = json.dumps({"Data": {"RegisteredDevices": {WIDGETS: ["a"]}}})
+    (machine.root_dir / "device-plugins/kubelet_internal_checkpoint").write_text(checkpoint)
+    plugin = Widgets(api, machine, tmp_path / "widgets")
+
+    machine.start()
+
+    plugin.wait_counts(0, 0)
+    plugin.start()
+    plugin.wait_counts(4, 3)
+    plugin.kill()

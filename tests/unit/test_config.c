@@ -410,6 +410,7 @@ TEST(bad_keys_are_named_with_their_line)
 		{ "enforceNodeAllocatable: pods\n", ":3: enforceNodeAllocatable must be a list" },
 		{ "shutdownGracePeriod: 30\n", ":3: shutdownGracePeriod: \"30\" is not a duration" },
 		{ BY_PRIORITY "- 30\n", ":4: an item of shutdownGracePeriodByPodPriority must be a mapping" },
+		{ BY_PRIORITY "- {priorty: 1, shutdownGracePeriodSeconds: 3}\n", ":4: a group takes only" },
 		{ BY_PRIORITY "- priority: 1\n", ":4: shutdownGracePeriodByPodPriority: each item takes" },
 		{ BY_PRIORITY "- shutdownGracePeriodSeconds: 30s\n",
 		  "shutdownGracePeriodSeconds of 0 or more" },

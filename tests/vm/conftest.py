@@ -18,7 +18,7 @@ def api(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def machine(request, api):
-    """Fresh for each file, but for a pod network and the way to our registry."""
+    """Fresh for each file, but for a pod network, its modules and the way to our registry."""
     made = Machine(request.path.stem.removeprefix("test_"))
     made.boot()
     ipam = {"type": "host-local", "subnet": network.POD_SUBNET, "routes": [{"dst": "0.0.0.0/0"}]}
@@ -28,6 +28,8 @@ def machine(request, api):
     made.put(
         "/etc/default/kubelet", f'KUBELET_EXTRA_ARGS="--insecure-registry={addons.REGISTRY}"\n'
     )
+    made.put("/etc/modules-load.d/kubernetes.conf", "br_netfilter\nnf_conntrack\n")
+    made.run("systemctl restart systemd-modules-load; sync")
     yield made
     made.cut_power()
     api.request("DELETE", "/apis/apps/v1/namespaces/default/deployments")

@@ -32,7 +32,8 @@ class Machine:
         self.qemu.start(
             [
                 "qemu-system-x86_64",
-                *"-machine q35,accel=kvm:tcg -cpu max -smp 2 -m 1024".split(),
+                # Emulated, since a KVM within another machine may start and then fail.
+                *"-machine q35,accel=tcg -cpu Nehalem -smp 2 -m 1024".split(),
                 *"-nodefaults -display none -serial stdio -no-reboot".split(),
                 *("-kernel", PARTS / "machine/kernel", "-initrd", PARTS / "machine/initrd"),
                 *("-append", _KERNEL_FLAGS, "-device", "virtio-rng-pci"),
@@ -40,7 +41,7 @@ class Machine:
                 *("-nic", f"tap,ifname={_TAP},script=no,downscript=no,model=virtio-net-pci"),
             ]
         )
-        self.qemu.wait_until("the machine to boot", self._answers, 300)
+        self.qemu.wait_until("the machine to boot", self._answers)
 
     def cut_power(self) -> None:
         """All that the guest has not written to its disk is lost."""

@@ -40,7 +40,7 @@ def inside(pod, script):
 
 def limits(machine, name):
     """Of the pod's slice and of its container's scope."""
-    cgroup = json.loads(machine.run(f"podvisorctl describe -o json {name}"))["cgroup"]
+    cgroup = json.loads(machine.run(f"podvisorctl inspect -o json {name}"))["cgroup"]
     assert cgroup.startswith("/kubepods.slice/") and cgroup.endswith(".slice")
     groups = f"/sys/fs/cgroup{cgroup} /sys/fs/cgroup{cgroup}/*.scope"
     return machine.run(f"for g in {groups}; do cat $g/memory.max $g/cpu.max; done").split("\n")
@@ -56,7 +56,7 @@ def assert_serving(machine, api, restarts, memory=64):
         return set(inside("sure", fetch).split())
 
     wait_for("the pods", are_ready, 240, lambda: [each["status"] for each in api.items(PODS)])
-    wait_for("both behind the Service", lambda: answers() == set(RESOURCES), 240, answers)
+    wait_for("both behind the Service", lambda: answers() == set(RESOURCES), 120, answers)
     for name, size in zip(RESOURCES, (memory, 64)):
         assert limits(machine, name) == [str(size * MIB), "50000 100000"] * 2
         assert inside(name, "cat /data/$HOSTNAME").split() == ["started"] * (restarts + 1)
@@ -64,7 +64,9 @@ def assert_serving(machine, api, restarts, memory=64):
 
 
 def workload_pids(machine):
-    return machine.run("find /sys/fs/cgroup/kubepods.slice -name cgroup.procs | xargs cat | sort")
+    """The first of each container."""
+    lists = "find /sys/fs/cgroup/kubepods.slice -name cgroup.procs"
+    return machine.run(f"for list in $({lists} | sort); do sort -n $list | head -n1; done")
 
 
 def test_the_package_installs_with_no_more_than_its_dependencies(machine):

@@ -31,3 +31,11 @@ def test_a_clone_installs_joins_and_runs_a_pod(machine, api):
     api.delete(f"{workloads.PODS}/hello")
     wait_for("the pod to go", lambda: not api.find(f"{workloads.PODS}/hello"))
     assert machine.run("find /usr/bin /usr/sbin -name crun") == ""
+
+
+def test_doctor_names_what_keeps_the_service_from_starting(machine):
+    machine.run("systemctl stop podvisor; echo 'maxPods: many' >>/var/lib/kubelet/config.yaml")
+
+    code, said = machine.attempt("podvisorctl doctor")
+
+    assert code == 6 and "maxPods" in said, said
