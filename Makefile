@@ -5,7 +5,7 @@
 # make test       unit, property and end-to-end tests; ALL=1 runs each of the last on both builds
 # make test-vm    install the package in a virtual Debian machine, join it by kubeadm, and disturb it
 # make chaos      kill podvisor's processes while pods churn; KILLS=1000 SEED=1
-# make bench      measure podvisor beside kubelet, and a manager; ONLY="exec-stdin operators" ROUNDS=5
+# make bench      measure podvisor beside kubelet, and a manager; ONLY="life exec-stdin" RUNS=1 ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
 # make unit       the unit and property tests, in build/sanitize/tests
 # make lint, format, compile_commands.json, clean
@@ -67,7 +67,7 @@ chaos:
 
 bench:
 	+@$(call again,bench) programs
-	@tests/bench/run $(ONLY) $(if $(ROUNDS),--rounds=$(ROUNDS))
+	@tests/bench/run $(ONLY) $(if $(ROUNDS),--rounds=$(ROUNDS)) $(if $(RUNS),--runs=$(RUNS))
 
 lint:
 	@scripts/setup lint

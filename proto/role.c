@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thrift.h"
 #include "proto/settings.h"
 
 static const struct role_hooks *own_hooks;
@@ -74,6 +75,8 @@ struct peer *role_join(enum role role, const char *name, const struct role_hooks
 	own_hooks = hooks;
 	handlers.up = hooks->up;
 	loop_on_signal(SIGTERM, hooks->terminated ? hooks->terminated : on_terminate, NULL);
+	if (role != ROLE_WORKER)
+		thrift_shed_start();
 	ipc_init(settings.run_dir, role, name);
 	return ipc_dial(ROLE_SUPERVISOR, &handlers);
 }

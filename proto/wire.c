@@ -19,6 +19,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/thrift.h"
 #include "podvisor/clock.h"
 
 /* REQ and REP want a request id, which ends their routing header by its top bit. */
@@ -136,6 +137,7 @@ static void on_doorbell(void *arg)
 	case RECEIVED:
 		w->handlers->received(w->arg, n->pipe, nng_msg_body(n->message), nng_msg_len(n->message));
 		nng_msg_free(n->message);
+		thrift_note_work();
 		break;
 	}
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -154,6 +155,20 @@ static void vacate(struct slot *slot)
 		slot->hooks->vacated(slot);
 }
 
+/*
+ * malloc's caches, one for each thread, would pin freed memory in every pod's worker. Only a program's
+ * environment can turn them off. An administrator's own tunables stand.
+ */
+static const char **environment_of_a_podworker(void)
+{
+	size_t count = 0;
+	while (environ[count])
+		count++;
+	const char **all = memcpy(xcalloc(count + 2, sizeof(*all)), environ, count * sizeof(*all));
+	all[count] = getenv("GLIBC_TUNABLES") ? NULL : "GLIBC_TUNABLES=glibc.malloc.tcache_count=0";
+	return all;
+}
+
 static void spawn(struct slot *slot, const char *reason)
 {
 	loop_timer_stop(&slot->timer);
@@ -176,6 +191,8 @@ static void spawn(struct slot *slot, const char *reason)
 	slot->unanswered = 0;
 	slot->is_in_charge = false;
 	struct child_plan plan = plan_for(path, argv);
+	auto_free const char **envp = slot->journal && !slot->program ? environment_of_a_podworker() : NULL;
+	plan.envp = envp;
 	struct err e;
 	int r = child_start(&slot->child, &plan, on_ended, slot, &e);
 	slot->pid = slot->child.pid;

@@ -7,6 +7,7 @@ import select
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -126,6 +127,7 @@ class Watch:
 
     def __init__(self, ask: Callable[[str], http.client.HTTPSConnection], version: str) -> None:
         self.events: list[Object] = []
+        self.arrivals: list[float] = []  # of each, by time.monotonic()
         self._ask = ask
         self._version = version
         self._lock = threading.Lock()  # for the connection and _is_over
@@ -172,6 +174,7 @@ class Watch:
         """Returns whether the watch can resume."""
         for line in self._response:
             if line.endswith(b"\n"):
+                self.arrivals.append(time.monotonic())
                 event = json.loads(line)
                 self.events.append(event)
                 if event["type"] == "ERROR":

@@ -14,7 +14,7 @@ NEEDED = ("kubelet", "containerd", "containerd-shim-runc-v2", "curl")
 def main() -> int:
     chosen = options.parse(sys.argv[1:])
     missing = [name for name in NEEDED if not shutil.which(name, path=tools.search_path())]
-    if missing and chosen.compared:
+    if missing and (chosen.compared or options.FLOOR in chosen.names):
         print(f"missing {', '.join(missing)}: run scripts/setup bench", file=sys.stderr)
         return 1
     session = ["bench.session", *sys.argv[1:]]

@@ -15,6 +15,12 @@ from . import cpu
 SETTINGS: dict[str, object] = {
     # No rotation, so that both serve all of a log.
     "containerLogMaxSize": "100Gi",
+    # Neither is held back by a limit that is only a default.
+    "maxPods": 1000,
+    "kubeAPIQPS": 500,
+    "kubeAPIBurst": 1000,
+    "registryPullQPS": 0,
+    "serializeImagePulls": False,
     # The rest keeps kubelet from minding, or changing, the host.
     "failSwapOn": False,
     "evictionHard": {"memory.available": "100Mi"},

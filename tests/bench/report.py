@@ -28,7 +28,8 @@ class Report:
         if self.rounds[figure].keys() != {OURS, THEIRS}:
             return None
         ours, theirs = (statistics.median(self.rounds[figure][agent]) for agent in (OURS, THEIRS))
-        return ours / theirs if figure.more_is_better else theirs / ours
+        better, worse = (ours, theirs) if figure.more_is_better else (theirs, ours)
+        return better / worse if worse else None
 
     def overlaps(self, figure: Figure) -> bool:
         """Whether the rounds fail to set the agents apart."""
@@ -72,8 +73,8 @@ def table(rows: list[list[str]]) -> list[str]:
 
 
 def _spread(values: list[float]) -> str:
-    if not values:
-        return ""
+    if len(values) < 2:
+        return "".join(map(number, values))
     return f"{number(statistics.median(values))} ({number(min(values))}-{number(max(values))})"
 
 

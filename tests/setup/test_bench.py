@@ -1,8 +1,10 @@
 """The benchmark's arithmetic and report, and its check of a transfer."""
 
+from xml.etree import ElementTree
+
 import pytest
 
-from bench import growth
+from bench import chart, churn, growth
 from bench.measurements import compare
 from bench.report import Figure, Report
 from demo.errors import ClusterError
@@ -50,7 +52,7 @@ def test_ratios_are_of_medians_and_above_one_where_podvisor_is_better():
 def test_one_agent_alone_has_no_ratio():
     report = report_of({DELAY: {"kubelet": [5]}})
 
-    assert "| delay  | ms   |          | 5.00 (5.00-5.00) |       |" in report.as_text()
+    assert "| delay  | ms   |          | 5.00    |       |" in report.as_text()
     (figure,) = report.as_json()["figures"]
     assert (figure["ratio"], figure["overlaps"]) == (None, False)
 
@@ -96,3 +98,23 @@ def test_growth_past_a_promise_fails(figure, value, fault):
 
     assert report.as_json()["faults"] == [fault]
     assert report.as_text().endswith(f"\nFAILED: {fault}")
+
+
+def test_churn_fails_on_what_is_left_beyond_its_slack():
+    mounts = Figure("mounts", "")
+    before = {churn.MEMORY: 12, mounts: 30}
+
+    assert churn.Churn(9, before, {churn.MEMORY: 12.9, mounts: 29}).faults() == []
+    grown = churn.Churn(9, before, {churn.MEMORY: 13.1, mounts: 31})
+    assert grown.faults() == ["memory: 13.1, from 12", "mounts: 31, from 30"]
+    assert "FAILED: mounts" in grown.as_text()
+
+
+def test_the_charts_bars_grow_from_one_by_the_logarithm():
+    svg = ElementTree.fromstring(chart.draw({"a <b>": 10, "c": 100, "worse": 0.1}))
+
+    ten, hundred, tenth = (
+        (int(bar.get("x")), int(bar.get("width"))) for bar in svg.findall("{*}rect[@x]")
+    )
+    assert hundred == (ten[0], 2 * ten[1]) and tenth == (ten[0] - ten[1], ten[1])
+    assert "a <b>" in [text.text for text in svg]

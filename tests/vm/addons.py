@@ -1,4 +1,4 @@
-"""What a cluster that kubeadm made has beyond the control plane: its configuration and kube-proxy."""
+"""What kubeadm adds to a control plane: the cluster's configuration, and kube-proxy."""
 
 import re
 import shutil

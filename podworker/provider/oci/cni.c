@@ -101,6 +101,13 @@ static json *plugin_input(json *attachment, json *plugin)
 	return input;
 }
 
+/* Without ports, portmap only repeats the result before it, and takes milliseconds to start. */
+static bool is_idle(json *attachment, json *plugin)
+{
+	return json_str_is(plugin, "type", "portmap") && json_key(attachment, "result") &&
+	       !json_count(json_key(attachment, "portMappings")) && !json_key(plugin, "runtimeConfig");
+}
+
 /* *result is what the plugin printed, if that is JSON. */
 static int run_plugin(json *attachment, json *plugin, const char *command, const char *netns, json **result,
 		      struct err *e)
@@ -109,6 +116,10 @@ static int run_plugin(json *attachment, json *plugin, const char *command, const
 	auto_free char *path = text_is_name(type) ? child_find(type, settings.cni_bin_dirs) : NULL;
 	if (!path)
 		return err_msg(e, -ENOENT, "CNI plugin \"%s\" is not in %s", type, settings.cni_bin_dirs);
+	if (is_idle(attachment, plugin)) {
+		json_replace(result, json_object_get(json_key(attachment, "result")));
+		return 0;
+	}
 	auto_free char *command_var = xasprintf("CNI_COMMAND=%s", command);
 	auto_free char *id_var = xasprintf("CNI_CONTAINERID=%s", op_uid());
 	auto_free char *netns_var = xasprintf("CNI_NETNS=%s", netns);
