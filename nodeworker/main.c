@@ -20,6 +20,7 @@
 #include "nodeworker/setups.h"
 #include "nodeworker/storage/holdings.h"
 #include "nodeworker/storage/uses.h"
+#include "nodeworker/turns.h"
 #include "nodeworker/view.h"
 #include "podvisor/clock.h"
 #include "proto/role.h"
@@ -94,8 +95,8 @@ int main(int argc, char **argv)
 	(void)argc;
 	static const struct ipc_handlers handlers = { on_up, on_message, on_down };
 	static const struct role_hooks hooks = { .pinged = on_ping };
-	static const struct topic *const topics[] = { &resizes_topic, &uses_topic, &holdings_topic,
-						      &assignments_topic, NULL };
+	static const struct topic *const topics[] = { &resizes_topic,     &uses_topic,  &holdings_topic,
+						      &assignments_topic, &turns_topic, NULL };
 	struct err e;
 	role_start(argv, "nodeworker", ROLE_NODEWORKER, "nodeworker", &hooks);
 	if (images_start(report_refresh, NULL, &e) < 0 || ipc_listen(&handlers, &e) < 0)

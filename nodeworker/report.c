@@ -150,6 +150,7 @@ static void measure(void)
 	json_put(info, "allocatable", facts_allocatable(report.capacity));
 	json_share(info, "podCIDRs", report.pod_cidrs);
 	json_put_bool(info, "networkReady", network);
+	json_put_bool(info, "givesTurns", true);
 	setups_put_outcomes(info);
 	if (!json_object_equal(info, report.info)) {
 		json_replace(&report.info, TAKE(info));

@@ -10,6 +10,7 @@
 #include "podworker/jobs.h"
 #include "podworker/pull.h"
 #include "podworker/security.h"
+#include "podworker/turn.h"
 #include "podworker/volume/binds.h"
 #include "podworker/volume/volumes.h"
 
@@ -134,6 +135,8 @@ static void launch(struct pod *pod, struct container *c, json *spec, json *image
 		return;
 	}
 
+	if (!c->starts && !turn_take())
+		return;
 	char id[KEEPER_ID_LEN + 1];
 	text_random_hex(id, KEEPER_ID_LEN);
 	life_launching(c, id);

@@ -15,6 +15,7 @@
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
 #include "podworker/status.h"
+#include "podworker/turn.h"
 #include "podworker/volume/claims.h"
 #include "podworker/volume/volumes.h"
 #include "proto/inquiry.h"
@@ -117,7 +118,7 @@ static void tend_sandbox(struct pod *pod)
 	}
 	follow_addresses(&pod->life);
 	if (!pod->life.has_sandbox && provider_is_usable(pod) && network_is_ready(pod) &&
-	    job_may_start(&pod->sandbox_job)) {
+	    job_may_start(&pod->sandbox_job) && turn_take()) {
 		json *input = jobs_input();
 		json_share(input, "hostIPs", pod->life.host_ips);
 		json_share(input, "node", node_info());
@@ -143,6 +144,14 @@ static bool has_lost_sandbox(const struct pod *pod)
 	       !pod_sandbox_stands();
 }
 
+static bool is_starting(const struct pod *pod)
+{
+	life_each(&pod->life, c)
+		if (c->state == CONTAINER_LAUNCHING)
+			return true;
+	return pod->sandbox_job.def;
+}
+
 /* What every state does between the first pull and the end. True if the pod is to stop. */
 static bool tend(struct pod *pod)
 {
@@ -162,6 +171,7 @@ static bool tend(struct pod *pod)
 	if (pod->life.is_resizing) /* a container that it waited for may have come or gone */
 		allotment_step(pod);
 	pull_secrets_follow_up();
+	turn_review(is_starting(pod));
 	op_publish();
 	return life_is_over(&pod->life);
 }
@@ -267,6 +277,7 @@ static int step_stopping(void *data, struct err *e)
 	struct pod *pod = data;
 	struct life *life = &pod->life;
 	excess_step(pod);
+	turn_review(false);
 	life_end(life, clock_ms() + pod_grace_ms());
 	containers_step(pod);
 	if (life_anything_runs(life)) {

@@ -18,9 +18,11 @@
  *	devices {container, limits, isLasting}
  *	                a container is about to start; an ordinary init container's are not lasting
  *	                {env, mounts, devices, annotations}, for those of its limits that plugins serve
+ *	turn {}         may it start now? Only if the node's info has givesTurns
+ *	                {} once it may; it takes the question back when it has started
  *
- * EVICT is {reason, message, graceSeconds?}: the pod is to stop, within that or its own grace period, and
- *fail.
+ * EVICT is {reason, message, graceSeconds?}: the pod is to stop, within that or its own grace period,
+ * and fail.
  */
 #pragma once
 
@@ -30,6 +32,7 @@
 #define INQUIRY_VOLUME "volume"
 #define INQUIRY_RELEASE "release"
 #define INQUIRY_DEVICES "devices"
+#define INQUIRY_TURN "turn"
 
 /* Two reasons of an EVICT. The first takes the pod's logs too; after the second a static pod gets a new life.
  */
