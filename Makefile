@@ -94,7 +94,7 @@ PROJECT_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
 ifdef SANITIZE
 # With the runtimes linked in, UBSan honours log_path as ASan does.
-PROJECT_CFLAGS += -DPODVISOR_CRASH_POINTS -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+PROJECT_CFLAGS += -DPODVISOR_CRASH_POINTS -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
 else
 PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2

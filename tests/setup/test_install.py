@@ -76,11 +76,15 @@ def test_a_staged_install_names_its_final_place_and_is_undone(tmp_path):
         "lib64/pkgconfig/podvisor.pc",
         "share/man/man1/podvisorctl.1",
         "share/man/man8/podvisor.8",
+        "lib/systemd/system/podvisor.service.d/10-kubeadm.conf",
         "share/bash-completion/completions/podvisorctl",
         *(f"include/podvisor/{name}" for name in os.listdir(REPOSITORY / "include/podvisor")),
     ):
         assert installed[file] == 0o644
     assert (root / "bin").stat().st_mode & 0o7777 == 0o2775
+    for service in ("lib/systemd/system/podvisor.service", "share/podvisor/s6/podvisor/run"):
+        text = (root / service).read_text()
+        assert "/opt/pv/bin/podvisor " in text and "/usr/local" not in text
     flags = pkg_config(root / "lib64", "--cflags", "--libs")
     assert {"-I/opt/pv/include", "-L/opt/pv/lib64", "-lpodvisor"} <= set(flags)
     assert not [flag for flag in flags if str(tmp_path) in flag or ".cache" in flag]
@@ -88,6 +92,18 @@ def test_a_staged_install_names_its_final_place_and_is_undone(tmp_path):
     run(*MAKE, "uninstall", *places)
 
     assert modes(tmp_path) == before
+
+
+def test_the_flags_are_installed_once_and_then_left_alone(tmp_path):
+    flags = tmp_path / "etc/default/podvisor"
+    run(*MAKE, "install", f"DESTDIR={tmp_path}")
+    assert "--bootstrap-kubeconfig=" in flags.read_text()
+    flags.write_text("mine")
+
+    for goal in ("install", "uninstall"):
+        run(*MAKE, goal, f"DESTDIR={tmp_path}")
+
+    assert flags.read_text() == "mine"
 
 
 @pytest.mark.parametrize("goal", ["install", "uninstall"])
@@ -146,3 +162,14 @@ def test_the_pod_operator_uses_nothing_of_the_runtime_that_the_library_lacks(pre
 
     assert {"op_main", "feed_open", "job_start", "request_start"} <= used
     assert used - set(public.split()) == set()
+
+
+def test_the_package_names_what_its_programs_link(tmp_path):
+    package = REPOSITORY / run(*MAKE, "-s", "deb", "REVISION=test").split()[-1]
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--raw-extract", package, tmp_path / "root")
+    package.unlink()
+
+    assert all(name in depends for name in ("libcurl4 ", "libprotobuf-c1 ", "crun | runc"))
+    assert (tmp_path / "root/DEBIAN/conffiles").read_text() == "/etc/default/podvisor\n"
+    assert "podvisor 0." in run(tmp_path / "root/usr/bin/podvisor", "--version")
