@@ -128,6 +128,9 @@ static void launch(struct pod *pod, struct container *c, json *spec, json *image
 	if (!job_may_start(&task->preparation) || !find_target(pod, c, spec, input) ||
 	    !resolve(pod, c, spec, image, json_put_object(input, "process")))
 		return;
+	/* Before the grants, whose answer serves only once. */
+	if (!c->starts && !turn_take())
+		return;
 	struct err e;
 	if (grants_add(task, c, spec, input, &e) < 0) {
 		if (*e.text)
@@ -135,8 +138,6 @@ static void launch(struct pod *pod, struct container *c, json *spec, json *image
 		return;
 	}
 
-	if (!c->starts && !turn_take())
-		return;
 	char id[KEEPER_ID_LEN + 1];
 	text_random_hex(id, KEEPER_ID_LEN);
 	life_launching(c, id);

@@ -159,12 +159,12 @@ int host_prepare(struct err *e)
 {
 	umask(022);
 	raise_descriptor_limit();
-	if (!settings.manager)
-		shun_oom_killer();
 	int r = check(false, e);
 	r = r < 0 ? r : claim_directory(settings.state_dir, STATE_LOCK, e);
 	r = r < 0 ? r : claim_directory(settings.run_dir, RUN_LOCK, e);
 	r = r < 0 ? r : save_own_kubeconfig(e);
+	if (r == 0 && !settings.manager)
+		shun_oom_killer();
 	return r < 0 ? r : settings_save(e);
 }
 

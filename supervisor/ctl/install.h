@@ -11,7 +11,8 @@
 
 /*
  * Fill `settings`: by the flags after the "--"; else as podvisor last ran in this boot; else by its
- * service's files, which `for_next_start` prefers unless podvisor runs. After a failure they are the defaults.
+ * service's files, which `for_next_start` prefers unless podvisor runs. After a failure they are the
+ * defaults.
  */
 int install_load_settings(const struct invocation *call, bool for_next_start, struct err *e);
 

@@ -9,10 +9,9 @@ from harness.pods import IDLE, container
 
 
 def test_field_that_is_ignored_is_named_and_the_pod_runs(pods):
-    pod = pods.create("web", container(resources={"limits": {"ephemeral-storage": "1Mi"}}))
-    event = pod.wait_event(
-        "UnsupportedField", "spec.containers{main}.resources.limits.ephemeral-storage"
-    )
+    limits = {"hugepages-4Mi": "0", "memory": "64Mi"}
+    pod = pods.create("web", container(resources={"limits": limits}))
+    event = pod.wait_event("UnsupportedField", "{main}.resources.limits.hugepages-4Mi")
     assert event["type"] == "Warning"
     pod.wait_ready()
 

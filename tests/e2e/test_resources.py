@@ -89,7 +89,7 @@ def test_pod_limit_makes_room_for_a_container_that_restarts_larger(api, pods):
     pod.wait_ready()
     larger = {"name": "main", "resources": {"limits": {"cpu": "200m"}}}
     api.patch(f"{pod.path}/resize", {"spec": {"containers": [larger]}})
-    pod.wait_event("UnsupportedField", "resize")
+    pod.wait_event("ResizeCompleted")
     pods.release("go")
     pod.wait_log("again", attempt=1)
     assert read(CPU, f"kubepods/burstable/pod{pod.uid}") == 20000

@@ -13,6 +13,7 @@ def debian(machine, lacking=(), uid=0, apt="true"):
     for program in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"):
         machine.fake(program, "echo Kubernetes v1.34.3")
     machine.fake("kubelet", "echo Kubernetes v1.34.3")
+    machine.fake("kubeadm", "echo gitVersion: v1.34.3")
 
 
 @pytest.mark.parametrize("task", ["build", "demo", "test", "bench", "lint"])
@@ -21,7 +22,7 @@ def test_silent_when_nothing_is_missing(machine, task):
     for program in ("etcd", "docker-registry", "busybox", "runsv", "systemd", "containerd"):
         (machine.cache / "debian/bin").mkdir(parents=True, exist_ok=True)
         (machine.cache / "debian/bin" / program).touch(0o755)
-    assert machine.run("provide-kubernetes", "kubelet").returncode == 0
+    assert machine.run("provide-kubernetes", "kubelet", "kubeadm").returncode == 0
 
     done = machine.run("setup", task)
 
@@ -129,4 +130,4 @@ def test_only_the_benchmark_gets_kubelet_and_an_unpacked_containerd(machine, tmp
 def test_unknown_task_is_refused(machine):
     done = machine.run("setup", "everything")
     assert done.returncode == 2
-    assert done.stderr == "usage: scripts/setup build|demo|test|bench|lint\n"
+    assert done.stderr == "usage: scripts/setup build|demo|test|vm|bench|lint\n"
