@@ -61,14 +61,17 @@ static json *refusal_of(const struct claim *claim, json *node, bool with_doubtfu
 /* Returns whether enough pods have been told to make way. They are in doubt from then on, so it waits. */
 static bool preempt_for(const struct claim *claim, json *node)
 {
-	auto_json json *others = ledger_demands(claim->uid, false, clock_ms()),
-		       *demand = fit_demand(claim->pod);
-	auto_json json *shortfall = evict_spares(claim->pod) ? fit_shortfall(claim->pod, node, others) : NULL;
-	auto_json json *pods = ledger_holders();
+	if (!evict_spares(claim->pod))
+		return false;
+	auto_json json *others = ledger_demands(claim->uid, false, clock_ms());
+	auto_json json *shortfall = fit_shortfall(claim->pod, node, others);
+	if (!shortfall)
+		return false;
+	auto_json json *demand = fit_demand(claim->pod), *pods = ledger_holders();
 	json_each_key(pods, pod)
 		if (ledger_is_in_doubt(pod.key))
 			json_object_object_del(pods, pod.key);
-	auto_json json *victims = shortfall ? victims_of_preemption(pods, demand, shortfall) : NULL;
+	auto_json json *victims = victims_of_preemption(pods, demand, shortfall);
 	json_each(victims, victim) {
 		const char *uid = json_str(victim, "");
 		crew_evict(uid, "Preempting", "Preempted in order to admit critical pod", -1);

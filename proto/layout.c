@@ -115,6 +115,11 @@ char *layout_pod_dir(const char *uid)
 	return xasprintf("%s/pods/%s", settings.root_dir, uid);
 }
 
+char *layout_journal(const char *uid)
+{
+	return xasprintf("%s/journal/%s", settings.run_dir, uid);
+}
+
 char *layout_stages_dir(void)
 {
 	return xasprintf("%s/plugins/kubernetes.io/csi", settings.root_dir);

@@ -43,3 +43,6 @@ char *layout_pod_dir(const char *uid);
 
 /* Where CSI volumes are staged. */
 char *layout_stages_dir(void);
+
+/* A pod's recent transitions (supervisor/journal.h). */
+char *layout_journal(const char *uid);

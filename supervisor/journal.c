@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "podvisor/clock.h"
 #include "proto/control.h"
+#include "proto/layout.h"
 #include "proto/settings.h"
 
 #define REASON_MAX 1024
@@ -22,7 +23,7 @@ static struct {
 static char *path_of(const char *controller, const char *uid)
 {
 	return controller ? xasprintf("%s/controllers/%s/journal/%s", settings.state_dir, controller, uid)
-			  : xasprintf("%s/journal/%s", settings.run_dir, uid);
+			  : layout_journal(uid);
 }
 
 void journal_prepare(const char *controller)

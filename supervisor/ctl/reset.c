@@ -131,7 +131,7 @@ static int remove_pod(const char *uid, struct err *e)
 	auto_free char *volumes = layout_pod_dir(uid);
 	auto_free char *run_dir = xasprintf("%s/" HOME "/%s", settings.run_dir, uid);
 	auto_free char *state_dir = xasprintf("%s/" HOME "/%s", settings.state_dir, uid);
-	auto_free char *journal = xasprintf("%s/journal/%s", settings.run_dir, uid);
+	auto_free char *journal = layout_journal(uid);
 	int r = unmount_and_remove(volumes, e);
 	r = r < 0 ? r : run_job(uid, "purge", e);
 	r = r < 0 ? r : file_remove_tree(AT_FDCWD, state_dir, e);

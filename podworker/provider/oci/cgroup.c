@@ -35,15 +35,15 @@ enum cgroup_driver cgroup_driver(void)
 	return layout_driver_of(op_uid());
 }
 
-static char *path_in_class(enum qos qos, const char *id)
+static char *path_in_class(enum cgroup_driver driver, enum qos qos, const char *id)
 {
-	auto_free char *own = layout_pod_cgroup(cgroup_driver(), qos, op_uid());
+	auto_free char *own = layout_pod_cgroup(driver, qos, op_uid());
 	return id ? layout_instance_cgroup(own, id) : TAKE(own);
 }
 
 char *cgroup_path(json *pod, const char *id)
 {
-	return path_in_class(layout_qos_of(pod), id);
+	return path_in_class(cgroup_driver(), layout_qos_of(pod), id);
 }
 
 /* A scope's name must be the only one on the machine, and every pod's pause process has the same id. */
@@ -62,10 +62,15 @@ char *cgroup_file(const char *group, struct knob knob)
 			      : xasprintf(CGROUPFS "/%s%s/%s", knob.controller, group, knob.v1);
 }
 
+char *cgroup_dir_of(const char *group, const char *controller)
+{
+	return xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : controller, group);
+}
+
 char *cgroup_dir(json *pod, const char *controller)
 {
 	auto_free char *group = cgroup_path(pod, NULL);
-	return xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : controller, group);
+	return cgroup_dir_of(group, controller);
 }
 
 char *cgroup_knob_path(json *pod, struct knob knob)
@@ -129,7 +134,7 @@ int cgroup_create(json *pod, const char *const *controllers, struct err *e)
 static int64_t count_oom_kills(json *pod, const char *id)
 {
 	auto_free char *group = cgroup_path(pod, id);
-	auto_free char *dir = xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : "memory", group);
+	auto_free char *dir = cgroup_dir_of(group, "memory");
 	return procfs_number(dir, cgroup_is_v2() ? "memory.events" : "memory.oom_control", "oom_kill");
 }
 
@@ -199,10 +204,10 @@ static int remove_group(const char *path)
 }
 
 /* The pod's class may be unknown by now, so each is tried. */
-static int remove_from(const char *hierarchy, const char *id, struct err *e)
+static int remove_from(const char *hierarchy, enum cgroup_driver driver, const char *id, struct err *e)
 {
 	for (enum qos qos = 0; qos < QOS_COUNT; qos++) {
-		auto_free char *group = path_in_class(qos, id);
+		auto_free char *group = path_in_class(driver, qos, id);
 		auto_free char *path = xasprintf(CGROUPFS "/%s%s", hierarchy, group);
 		int64_t deadline_ms = clock_ms() + KILL_PATIENCE_MS;
 		struct backoff backoff = { 0 };
@@ -216,25 +221,26 @@ static int remove_from(const char *hierarchy, const char *id, struct err *e)
 	return 0;
 }
 
-static int remove_everywhere(const char *id, struct err *e)
+static int remove_everywhere(enum cgroup_driver driver, const char *id, struct err *e)
 {
 	if (cgroup_is_v2())
-		return remove_from(".", id, e);
+		return remove_from(".", driver, id, e);
 	auto_dir DIR *dir = opendir(CGROUPFS);
 	int r = 0;
 	for (const char *hierarchy; r == 0 && dir && (hierarchy = file_next_name(dir));)
-		r = remove_from(hierarchy, id, e);
+		r = remove_from(hierarchy, driver, id, e);
 	return r;
 }
 
 int cgroup_remove(const char *id, struct err *e)
 {
-	int r = remove_everywhere(id, e);
-	if (cgroup_driver() != CGROUP_SYSTEMD)
+	enum cgroup_driver driver = cgroup_driver();
+	int r = remove_everywhere(driver, id, e);
+	if (driver != CGROUP_SYSTEMD)
 		return r;
 	/* A scope's name does not tell its class. */
 	for (enum qos qos = 0; r == 0 && qos < (id ? 1 : QOS_COUNT); qos++) {
-		auto_free char *group = path_in_class(qos, id);
+		auto_free char *group = path_in_class(driver, qos, id);
 		r = slice_stop(group, e);
 	}
 	return r;

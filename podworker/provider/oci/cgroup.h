@@ -33,6 +33,7 @@ char *cgroup_file(const char *group, struct knob knob);
 
 /* The directory of the pod's cgroup in the hierarchy of that controller, and a file in it; to free. */
 char *cgroup_dir(json *pod, const char *controller);
+char *cgroup_dir_of(const char *group, const char *controller);
 char *cgroup_knob_path(json *pod, struct knob knob);
 
 bool cgroup_has_knob(json *pod, struct knob knob);

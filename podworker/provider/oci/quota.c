@@ -80,7 +80,7 @@ static int64_t weight_of(int64_t milli_cpu)
 static int weigh_burstable(struct err *e)
 {
 	auto_free char *class = layout_class_cgroup(cgroup_driver(), QOS_BURSTABLE);
-	auto_free char *class_dir = xasprintf(CGROUPFS "/%s%s", cgroup_is_v2() ? "." : "cpu", class);
+	auto_free char *class_dir = cgroup_dir_of(class, "cpu");
 	const char *file = cgroup_is_v2() ? knob_cpu_weight.v2 : knob_cpu_weight.v1;
 	auto_dir DIR *pods = file_list(AT_FDCWD, class_dir);
 	if (!pods || TEMP_FAILURE_RETRY(flock(dirfd(pods), LOCK_EX)) < 0)
