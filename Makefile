@@ -99,11 +99,11 @@ PROJECT_LDFLAGS += -fsanitize=address,undefined -static-libasan -static-libubsan
 else
 PROJECT_CFLAGS += -D_FORTIFY_SOURCE=2
 # These run per pod, so they do without the dynamic loader. Not -static-pie: an rpath in LDFLAGS breaks that.
-$(OUT)/bin/podvisor-keeper $(OUT)/bin/podvisor-warden: PROJECT_LDFLAGS += -static
+$(addprefix $(OUT)/bin/podvisor-,keeper launcher warden): PROJECT_LDFLAGS += -static
 endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
-PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher joiner nodeworker gateway webhook puller podworker prober keeper pause warden)
+PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher joiner nodeworker gateway webhook puller podworker prober keeper launcher pause warden)
 podvisor_DIRS = supervisor supervisor/manager supervisor/store
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
@@ -130,6 +130,7 @@ podvisor-prober_DIRS = podworker/prober
 podvisor-prober_BORROWS = podworker/probe/outcome.c
 podvisor-prober_LIBS = $(IPC_LIBS) -lcurl
 podvisor-keeper_DIRS = podworker/keeper
+podvisor-launcher_DIRS = podworker/provider/oci/launcher
 podvisor-pause_DIRS = podworker/pause
 podvisor-warden_DIRS = podworker/provider/process/warden
 podvisor-warden_BORROWS = $(addprefix podworker/,provider/process/brand.c provider/process/terminal.c probe/kin.c probe/orphans.c)

@@ -43,6 +43,7 @@ struct pod {
 	bool is_judged, is_rejected; /* see entry.h; the second is saved beside the life */
 	bool silent;                 /* it had ended before we knew it, so its status is not ours */
 	bool torn_down;              /* its sandbox is known to be gone, leftovers and all */
+	bool has_emptied;            /* nothing of it runs any more, or may take its time */
 	bool has_volumes;
 	enum {
 		RELEASED_NONE,
@@ -51,8 +52,9 @@ struct pod {
 	} released; /* its own volumes, or the CSI ones too */
 	bool release_is_last;
 	int64_t conclude_at_ms, kill_strays_at_ms;
-	int64_t milestones; /* as last synced; see pod_save() */
-	char *refusal;      /* why it must not start, or NULL */
+	int64_t start_hush_ms, stop_hush_ms; /* see hush.h */
+	int64_t milestones;                  /* as last synced; see pod_save() */
+	char *refusal;                       /* why it must not start, or NULL */
 	int64_t checked_generation;
 	char *last_warning;
 };

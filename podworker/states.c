@@ -11,6 +11,7 @@
 #include "podworker/entry.h"
 #include "podworker/env.h"
 #include "podworker/excess.h"
+#include "podworker/hush.h"
 #include "podworker/instance.h"
 #include "podworker/jobs.h"
 #include "podworker/pod.h"
@@ -22,6 +23,8 @@
 
 /* The final phase waits for the network to be torn down, but no longer than this. */
 #define TEARDOWN_PATIENCE_MS 1000
+/* A pod whose volumes take longer gives its turn back, and asks for another when it has them. */
+#define VOLUMES_TURN_MS 500
 
 enum { REGISTERED, VOLUMES, PULLING, SANDBOX, INITIALIZING, RUNNING, STOPPING, COMPLETED, STATE_COUNT };
 
@@ -56,8 +59,8 @@ static int stop(const struct pod *pod)
 							 : "its phase is final");
 }
 
-/* Returns whether every volume is in place. */
-static bool tend_volumes(struct pod *pod)
+/* As volumes_step(). */
+static int tend_volumes(struct pod *pod)
 {
 	struct downward facts = pod_facts(pod);
 	struct err e;
@@ -65,7 +68,7 @@ static bool tend_volumes(struct pod *pod)
 	if (r < 0)
 		pod_warn_once(pod, "FailedMount", e.text);
 	pod->has_volumes |= r == 0 || pod->life.has_sandbox;
-	return r == 0;
+	return r;
 }
 
 static bool network_is_ready(struct pod *pod)
@@ -185,7 +188,10 @@ static int step_registered(void *data, struct err *e)
 		if (c->kind != CONTAINER_EPHEMERAL && !text_is_name(c->name))
 			return err_msg(e, -EINVAL, "\"%s\" cannot name a container", c->name);
 	tend_choice(pod);
+	op_publish();
 	if (!pod->life.has_sandbox && !provider_is_usable(pod))
+		return OP_WAIT;
+	if (!pod->life.has_sandbox && !pod->refusal && !turn_take())
 		return OP_WAIT;
 	/* There is a sandbox if we follow a worker that was killed. */
 	if (pod->life.has_sandbox || !pod->refusal) {
@@ -197,7 +203,6 @@ static int step_registered(void *data, struct err *e)
 	}
 	life_each(&pod->life, c)
 		life_obstructed(c, "CreateContainerConfigError", pod->refusal);
-	op_publish();
 	return OP_WAIT;
 }
 
@@ -209,7 +214,11 @@ static int step_volumes(void *data, struct err *e)
 		return stop(pod);
 	allotment_step(pod);
 	op_publish();
-	return tend_volumes(pod) ? op_because(PULLING, "its volumes are in place") : OP_WAIT;
+	int r = tend_volumes(pod);
+	if (r == 0)
+		return op_because(PULLING, "its volumes are in place");
+	turn_keep_for(r < 0 ? 0 : VOLUMES_TURN_MS);
+	return OP_WAIT;
 }
 
 /* The sandbox is made meanwhile. Later images are each container's own affair: a missing one stops no other.
@@ -266,18 +275,16 @@ static bool tear_down(struct pod *pod)
 		op_event(true, NULL, "FailedKillPod", "Failed to remove the pod's sandbox: %s", e.text);
 	/* The exit codes go with the sandbox, so save them first; but a full disk must not stop a deletion.
 	 */
-	if (job_may_start(&pod->teardown_job) && (pod_save(pod) || op_is_deleting()))
+	if (job_may_start(&pod->teardown_job) && (pod_save(pod) || op_is_deleting()) &&
+	    turn_take_for_removal())
 		job_start(&pod->teardown_job, &job_sandbox_down, jobs_input());
 	return false;
 }
 
-static int step_stopping(void *data, struct err *e)
+static int wind_down(struct pod *pod)
 {
-	(void)e;
-	struct pod *pod = data;
 	struct life *life = &pod->life;
 	excess_step(pod);
-	turn_review(false);
 	life_end(life, clock_ms() + pod_grace_ms());
 	containers_step(pod);
 	if (life_anything_runs(life)) {
@@ -285,8 +292,9 @@ static int step_stopping(void *data, struct err *e)
 		op_publish();
 		return OP_WAIT;
 	}
-	if (!pod->conclude_at_ms && instances_have_time(&pod->kill_strays_at_ms, pod_grace_ms()))
+	if (!pod->has_emptied && instances_have_time(&pod->kill_strays_at_ms, pod_grace_ms()))
 		return OP_WAIT;
+	pod->has_emptied = true;
 	if (pod->torn_down || tear_down(pod)) {
 		pod->torn_down = true;
 		life->has_sandbox = false;
@@ -294,6 +302,8 @@ static int step_stopping(void *data, struct err *e)
 		pod->has_volumes = false;
 		return op_because(COMPLETED, life->count ? phase_names[life->phase] : "cleared away");
 	}
+	if (turn_is_awaited())
+		return OP_WAIT;
 	if (!pod->conclude_at_ms)
 		pod->conclude_at_ms = clock_ms() + TEARDOWN_PATIENCE_MS;
 	if (clock_ms() < pod->conclude_at_ms) {
@@ -305,11 +315,13 @@ static int step_stopping(void *data, struct err *e)
 	return OP_WAIT;
 }
 
-/* Between the last exit and the final phase there is nothing worth a write. */
-static json *status_stopping(void *data)
+static int step_stopping(void *data, struct err *e)
 {
-	const struct life *life = &((struct pod *)data)->life;
-	return life_anything_runs(life) || phase_is_final(life->phase) ? pod_status(data) : NULL;
+	(void)e;
+	struct pod *pod = data;
+	int next = wind_down(pod);
+	turn_review(pod->teardown_job.def);
+	return next;
 }
 
 /*
@@ -375,13 +387,13 @@ static json *status_failed(void *data, const char *message)
 /* clang-format off */
 static const struct op_state states[STATE_COUNT] = {
 	/*                 name            status           step               next */
-	[REGISTERED]   = { "Registered",   pod_status,      step_registered,   OP_TO(VOLUMES) | OP_TO(INITIALIZING) | OP_TO(STOPPING) },
-	[VOLUMES]      = { "Volumes",      pod_status,      step_volumes,      OP_TO(PULLING) | OP_TO(STOPPING) },
-	[PULLING]      = { "Pulling",      pod_status,      step_pulling,      OP_TO(SANDBOX) | OP_TO(STOPPING) },
-	[SANDBOX]      = { "Sandbox",      pod_status,      step_sandbox,      OP_TO(INITIALIZING) | OP_TO(STOPPING) },
-	[INITIALIZING] = { "Initializing", pod_status,      step_initializing, OP_TO(RUNNING) | OP_TO(STOPPING) },
-	[RUNNING]      = { "Running",      pod_status,      step_running,      OP_TO(STOPPING) },
-	[STOPPING]     = { "Stopping",     status_stopping, step_stopping,     OP_TO(COMPLETED) },
+	[REGISTERED]   = { "Registered",   hush_starting,   step_registered,   OP_TO(VOLUMES) | OP_TO(INITIALIZING) | OP_TO(STOPPING) },
+	[VOLUMES]      = { "Volumes",      hush_starting,   step_volumes,      OP_TO(PULLING) | OP_TO(STOPPING) },
+	[PULLING]      = { "Pulling",      hush_starting,   step_pulling,      OP_TO(SANDBOX) | OP_TO(STOPPING) },
+	[SANDBOX]      = { "Sandbox",      hush_starting,   step_sandbox,      OP_TO(INITIALIZING) | OP_TO(STOPPING) },
+	[INITIALIZING] = { "Initializing", hush_starting,   step_initializing, OP_TO(RUNNING) | OP_TO(STOPPING) },
+	[RUNNING]      = { "Running",      hush_starting,   step_running,      OP_TO(STOPPING) },
+	[STOPPING]     = { "Stopping",     hush_stopping,   step_stopping,     OP_TO(COMPLETED) },
 	[COMPLETED]    = { "Completed",    pod_status,      step_completed,    0 },
 };
 /* clang-format on */

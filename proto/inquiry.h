@@ -18,8 +18,9 @@
  *	devices {container, limits, isLasting}
  *	                a container is about to start; an ordinary init container's are not lasting
  *	                {env, mounts, devices, annotations}, for those of its limits that plugins serve
- *	turn {}         may it start now? Only if the node's info has givesTurns
- *	                {} once it may; it takes the question back when it has started
+ *	turn {removal?} may it start now, or be removed? Only if the node's info has givesTurns
+ *	                {} once it may, and for a removal {error} until then; it takes the question back
+ *	                when it is through
  *
  * EVICT is {reason, message, graceSeconds?}: the pod is to stop, within that or its own grace period,
  * and fail.

@@ -57,11 +57,11 @@ static int check_program(const char *name, bool thoroughly, struct err *e)
 
 static int check_programs(bool thoroughly, struct err *e)
 {
-	static const char *const programs[] = { "podvisor-watcher",    "podvisor-patcher",
-						"podvisor-nodeworker", "podvisor-puller",
-						"podvisor-podworker",  "podvisor-keeper",
-						"podvisor-pause",      "podvisor-prober",
-						"podvisor-gateway",    JOINER_PROGRAM };
+	static const char *const programs[] = {
+		"podvisor-watcher",   "podvisor-patcher", "podvisor-nodeworker", "podvisor-puller",
+		"podvisor-podworker", "podvisor-keeper",  "podvisor-launcher",   "podvisor-pause",
+		"podvisor-prober",    "podvisor-gateway", JOINER_PROGRAM
+	};
 	int r = 0;
 	size_t count = settings.manager ? 2 : COUNT(programs);
 	for (size_t i = 0; r == 0 && i < count; i++)

@@ -33,6 +33,15 @@ static char *dir_of(const struct cgroupfs *fs, const char *controller, const cha
 	return xasprintf("%s/%s%s", fs->mount, fs->is_v2 ? "." : controller, group);
 }
 
+/* In a scope on v2, crun gives the processes and their limits to a group of its own. */
+static char *inmost_dir_of(const struct cgroupfs *fs, const char *controller, const char *group)
+{
+	auto_free char *dir = dir_of(fs, controller, group);
+	auto_free char *inner =
+		fs->is_v2 && text_ends(group, ".scope") ? xasprintf("%s/container", dir) : NULL;
+	return inner && file_exists(AT_FDCWD, inner) ? TAKE(inner) : TAKE(dir);
+}
+
 static bool read_text(const char *dir, const char *name, struct buf *out)
 {
 	auto_free char *path = xasprintf("%s/%s", dir, name);
@@ -101,14 +110,15 @@ struct cgroupfs_memory cgroupfs_memory(const struct cgroupfs *fs, const char *gr
 	m.working_set = less(m.usage, procfs_field(stat, names->inactive));
 	if (m.usage < 0 && is_node)
 		m = machine_memory(fs->proc);
-	m.limit = is_node ? procfs_memory(fs->proc, "MemTotal:") : procfs_number(dir, names->limit, "");
+	auto_free char *limited = inmost_dir_of(fs, "memory", group);
+	m.limit = is_node ? procfs_memory(fs->proc, "MemTotal:") : procfs_number(limited, names->limit, "");
 	m.limit = m.limit < NO_LIMIT ? m.limit : -1;
 	return m;
 }
 
 int64_t cgroupfs_processes(const struct cgroupfs *fs, const char *group)
 {
-	auto_free char *dir = dir_of(fs, "cpuacct", group);
+	auto_free char *dir = inmost_dir_of(fs, "cpuacct", group);
 	auto_buf struct buf pids = { 0 };
 	if (!read_text(dir, "cgroup.procs", &pids))
 		return -1;

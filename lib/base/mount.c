@@ -53,6 +53,22 @@ int mount_attach(const char *source, const char *target, const char *type, unsig
 	return mount(source, target, type, flags, options) < 0 ? -errno : 0;
 }
 
+int mount_copy(const char *path, bool with_all_below)
+{
+	unsigned depth = with_all_below ? AT_RECURSIVE : 0;
+	struct mount_attr alone = { .propagation = MS_PRIVATE };
+	auto_close int fd = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | depth);
+	if (fd < 0 || mount_setattr(fd, "", AT_EMPTY_PATH | depth, &alone, sizeof(alone)) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+int mount_place(int copy, const char *target)
+{
+	CRASH_STEP("mount", target);
+	return move_mount(copy, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0 ? -errno : 0;
+}
+
 int mount_detach(const char *target)
 {
 	CRASH_STEP("unmount", mount_is_point(target) ? target : NULL);

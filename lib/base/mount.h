@@ -21,6 +21,11 @@ bool mount_has_recursive_read_only(void);
 int mount_attach(const char *source, const char *target, const char *type, unsigned long flags,
 		 const char *options);
 
+/* A private copy of the mount at a path, or of all below it too, attached nowhere: a descriptor, or -errno.
+ */
+int mount_copy(const char *path, bool with_all_below);
+int mount_place(int copy, const char *target);
+
 /* Detach it now, even if it is in use. No final symlink is followed. If nothing is mounted, that is success.
  */
 int mount_detach(const char *target);

@@ -42,6 +42,19 @@ TEST(v1_counts_all_below_a_group)
 	assert_memory(&v1, "/a", 2000, 0, 4000, -1, 50, 6);
 }
 
+TEST(a_scope_has_the_limit_and_the_processes_of_the_group_that_crun_makes_in_it)
+{
+	scratch_write("cg/a.scope/memory.max", "30000\n");
+	scratch_write("cg/a.scope/cgroup.procs", "7\n");
+	assert_int_equal(cgroupfs_memory(&v2, "/a.scope").limit, 30000);
+	assert_int_equal(cgroupfs_processes(&v2, "/a.scope"), 1);
+
+	scratch_write("cg/a.scope/container/memory.max", "20000\n");
+	scratch_write("cg/a.scope/container/cgroup.procs", "8\n9\n");
+	assert_int_equal(cgroupfs_memory(&v2, "/a.scope").limit, 20000);
+	assert_int_equal(cgroupfs_processes(&v2, "/a.scope"), 2);
+}
+
 TEST(v2_has_other_names_and_units)
 {
 	scratch_write("cg/a/cpu.stat", "usage_usec 1500\nuser_usec 1000\n");

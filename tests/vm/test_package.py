@@ -39,11 +39,12 @@ def inside(pod, script):
 
 
 def limits(machine, name):
-    """Of the pod's slice and of its container's scope."""
+    """Of the pod's slice, and as its container sees them."""
     cgroup = json.loads(machine.run(f"podvisorctl inspect -o json {name}"))["cgroup"]
     assert cgroup.startswith("/kubepods.slice/") and cgroup.endswith(".slice")
-    groups = f"/sys/fs/cgroup{cgroup} /sys/fs/cgroup{cgroup}/*.scope"
-    return machine.run(f"for g in {groups}; do cat $g/memory.max $g/cpu.max; done").split("\n")
+    outer = machine.run(f"cd /sys/fs/cgroup{cgroup}; cat memory.max cpu.max")
+    inner = inside(name, "cd /sys/fs/cgroup; cat memory.max cpu.max")
+    return [*outer.split("\n"), *inner.split("\n")]
 
 
 def assert_serving(machine, api, restarts, memory=64):

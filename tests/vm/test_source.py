@@ -20,7 +20,7 @@ def test_a_clone_installs_joins_and_runs_a_pod(machine, api):
     machine.run("tar -xC / --no-overwrite-dir", (PARTS / "clone.tar").read_bytes())
     join = kubeadm.join_command().replace("kubeadm", "podvisorctl", 1)
 
-    assert json.loads(machine.run(f"{join} -o json"))["started"]
+    assert json.loads(machine.run(f"{join} -o json 2>/dev/console"))["started"]
 
     workloads.wait_node_ready(api)
     main = {"resources": {"limits": {"memory": "32Mi"}}}

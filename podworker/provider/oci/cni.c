@@ -15,6 +15,7 @@
 #include "podvisor/clock.h"
 #include "podvisor/operator.h"
 #include "podworker/provider/oci/cni_wishes.h"
+#include "podworker/provider/oci/crowd.h"
 #include "podworker/provider/oci/leases.h"
 #include "proto/settings.h"
 
@@ -130,6 +131,8 @@ static int run_plugin(json *attachment, json *plugin, const char *command, const
 			       args_var,    interface_var, search_var, NULL };
 
 	auto_json json *input = plugin_input(attachment, plugin);
+	if (text_equal(command, "ADD"))
+		crowd_calm_network(input);
 	auto_buf struct buf out = { 0 };
 	auto_buf struct buf complaints = { 0 };
 	struct child_plan plan = { .path = path, .argv = (const char *[]){ path, NULL }, .envp = envp };
@@ -237,10 +240,14 @@ int cni_delete(const char *netns, bool to_be_sure, struct err *e)
 	for (size_t i = json_count(plugins); i--;) {
 		auto_json json *result = NULL;
 		struct err later;
-		int own = run_plugin(attachment, json_item(plugins, i), "DEL",
-				     is_namespace(netns) ? netns : "", &result, r ? &later : e);
+		json *plugin = json_item(plugins, i);
+		const char *network = json_str(attachment, "network.name");
+		bool was_intact = leases_are_intact(network, plugin, json_key(attachment, "result"));
+		int own = run_plugin(attachment, plugin, "DEL", is_namespace(netns) ? netns : "", &result,
+				     r ? &later : e);
 		r = r ? r : own;
-		leases_remove_empty(json_str(attachment, "network.name"), json_item(plugins, i));
+		if (!was_intact)
+			leases_remove_empty(network, plugin);
 	}
 	/* A configuration too broken to add is often too broken to delete, and must not hold the pod for
 	 * ever. */

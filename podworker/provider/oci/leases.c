@@ -1,6 +1,7 @@
 #include "podworker/provider/oci/leases.h"
 
 #include <arpa/inet.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,27 +12,46 @@
 
 #define DEFAULT_DATA_DIR "/var/lib/cni/networks"
 
-static bool is_empty_lease(int dirfd, const char *name)
+/* -1 if that is no lease. */
+static off_t lease_size(int dirfd, const char *name)
 {
 	struct in6_addr binary;
 	struct stat st;
-	return (inet_pton(AF_INET, name, &binary) == 1 || inet_pton(AF_INET6, name, &binary) == 1) &&
-	       fstatat(dirfd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) && !st.st_size;
+	bool is_lease = (inet_pton(AF_INET, name, &binary) == 1 || inet_pton(AF_INET6, name, &binary) == 1) &&
+			fstatat(dirfd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode);
+	return is_lease ? st.st_size : -1;
+}
+
+static DIR *open_leases(const char *network, json *plugin)
+{
+	if (!json_str_is(plugin, "ipam.type", "host-local") || !text_is_name(network))
+		return NULL;
+	auto_free char *path =
+		xasprintf("%s/%s", json_str_or(plugin, "ipam.dataDir", DEFAULT_DATA_DIR), network);
+	return opendir(path);
+}
+
+bool leases_are_intact(const char *network, json *plugin, json *result)
+{
+	auto_dir DIR *dir = open_leases(network, plugin);
+	json_each(json_key(result, "ips"), ip) {
+		const char *cidr = json_str_or(ip, "address", "");
+		auto_free char *address = xstrndup(cidr, strcspn(cidr, "/"));
+		if (!dir || lease_size(dirfd(dir), address) <= 0)
+			return false;
+	}
+	return json_count(json_key(result, "ips"));
 }
 
 void leases_remove_empty(const char *network, json *plugin)
 {
-	if (!json_str_is(plugin, "ipam.type", "host-local") || !text_is_name(network))
-		return;
-	auto_free char *path =
-		xasprintf("%s/%s", json_str_or(plugin, "ipam.dataDir", DEFAULT_DATA_DIR), network);
-	auto_dir DIR *dir = opendir(path);
+	auto_dir DIR *dir = open_leases(network, plugin);
 	auto_close int lock = dir ? openat(dirfd(dir), "lock", O_RDONLY | O_CLOEXEC) : -1;
 	/* host-local fills a lease before it lets go of this lock. */
 	if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
 		return;
 	struct err e;
 	for (const char *name; (name = file_next_name(dir));)
-		if (is_empty_lease(dirfd(dir), name) && file_remove_tree(dirfd(dir), name, &e) == 0)
+		if (lease_size(dirfd(dir), name) == 0 && file_remove_tree(dirfd(dir), name, &e) == 0)
 			log_info("released the address %s, whose lease was empty", name);
 }

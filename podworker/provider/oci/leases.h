@@ -9,5 +9,8 @@
 
 #include "base/json.h"
 
+/* Whether the leases of a CNI result are there and filled. If so, a DEL leaves none to look for. */
+bool leases_are_intact(const char *network, json *plugin, json *result);
+
 /* If this plugin of that network uses host-local, remove the network's empty leases. */
 void leases_remove_empty(const char *network, json *plugin);

@@ -3,6 +3,7 @@
 #include "podworker/paths.h"
 #include "podworker/provider/oci/cgroup.h"
 #include "podworker/provider/oci/cni.h"
+#include "podworker/provider/oci/crowd.h"
 #include "podworker/provider/oci/exec.h"
 #include "podworker/provider/oci/pause.h"
 #include "podworker/provider/oci/quota.h"
@@ -29,8 +30,10 @@ static int oci_sandbox_down(json *pod, bool for_good, struct err *e)
 {
 	auto_free char *netns = sandbox_namespace(pod, "net");
 	int r = cgroup_remove(NULL, e);
-	if (for_good)
+	if (for_good) {
 		quota_release(pod);
+		crowd_release();
+	}
 	r = r < 0 ? r : cgroup_forget_driver(e);
 	/* Before a start, a forgotten lease makes the ADD fail, and that leads to a DEL. */
 	r = r < 0 ? r : cni_delete(netns, for_good && netns, e);

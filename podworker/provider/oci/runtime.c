@@ -5,6 +5,7 @@
 #include "base/child.h"
 #include "base/memberships.h"
 #include "podworker/provider/oci/cgroup.h"
+#include "podworker/provider/oci/crowd.h"
 #include "podworker/provider/oci/spec.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
@@ -68,8 +69,9 @@ int runtime_prepare(const struct provider_launch *launch, int root, struct err *
 {
 	auto_json json *config = json_new_object();
 	auto_free char *path = xasprintf("%s/config.json", launch->dir);
-	compose_command(launch);
 	int r = spec_build(launch, root, config, e);
+	crowd_begin_command(launch);
+	compose_command(launch);
 	return r < 0 ? r : json_save(AT_FDCWD, path, config, FILE_IN_PLACE, e);
 }
 

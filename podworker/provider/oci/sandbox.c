@@ -114,7 +114,7 @@ int sandbox_create(json *pod, const char *hostname, struct err *e)
 }
 
 /* /proc/sys shows the namespaces of whoever opens a file in it. */
-static int set_sysctl(const char *name, const char *value, struct err *e)
+int sandbox_set_sysctl(const char *name, const char *value, struct err *e)
 {
 	const char *kind = sysctls_namespace(name);
 	auto_free char *own = xasprintf("/proc/thread-self/ns/%s", kind);
@@ -135,7 +135,8 @@ int sandbox_set_sysctls(json *pod, struct err *e)
 {
 	int r = sysctls_check(pod, settings.allowed_unsafe_sysctls, e);
 	json_each(json_at(pod, "spec.securityContext.sysctls"), sysctl)
-		r = r < 0 ? r : set_sysctl(json_str(sysctl, "name"), json_str_or(sysctl, "value", ""), e);
+		r = r < 0 ? r
+			  : sandbox_set_sysctl(json_str(sysctl, "name"), json_str_or(sysctl, "value", ""), e);
 	return r;
 }
 

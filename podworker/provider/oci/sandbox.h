@@ -15,6 +15,9 @@ bool sandbox_is_mounted(void);
 /* Set the pod's sysctls, if they are allowed. Some name an interface, so the network comes first. */
 int sandbox_set_sysctls(json *pod, struct err *e);
 
+/* One of the network or IPC namespace, allowed or not. */
+int sandbox_set_sysctl(const char *name, const char *value, struct err *e);
+
 /* Whether each container has a PID namespace to itself. */
 bool sandbox_isolates_processes(json *pod);
 
