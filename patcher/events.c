@@ -7,6 +7,9 @@
 #include "podvisor/clock.h"
 #include "proto/settings.h"
 
+#define YIELD_MS 100
+#define YIELD_LIMIT_MS SECONDS(5)
+
 static void compose(void *arg, struct outgoing *out);
 static void on_reply(void *arg, const struct rest_reply *reply);
 
@@ -32,6 +35,16 @@ static void compose(void *arg, struct outgoing *out)
 	out->path = xasprintf("/api/v1/namespaces/%s/events%s%s", record->namespace,
 			      record->created ? "/" : "", record->created ? record->name : "");
 	out->body = event_log_body(record, json_str_or(settings.manager, "identity", settings.node_name));
+}
+
+/* An Event costs the server as much as a status, so during a burst it waits, unless it is old or one of many.
+ */
+static int64_t pause_ms(void)
+{
+	const struct event_record *next = map_first(&self.log.unsent);
+	bool can_wait = next && clock_ms() < next->last_ms + YIELD_LIMIT_MS &&
+			map_count(&self.log.unsent) < EVENT_RECORDS_MAX / 2;
+	return can_wait && sender_is_busy() ? YIELD_MS : 0;
 }
 
 static bool namespace_is_going(const struct rest_reply *reply)
@@ -67,7 +80,7 @@ static void on_reply(void *arg, const struct rest_reply *reply)
 	else
 		self.backoff = (struct backoff){ 0 };
 	if (map_count(&self.log.unsent))
-		sender_ask(&self.sending, again ? rest_retry_ms(&self.backoff, reply) : 0);
+		sender_ask(&self.sending, again ? rest_retry_ms(&self.backoff, reply) : pause_ms());
 }
 
 static void expire(void *arg)
@@ -82,7 +95,7 @@ static int add(json *message)
 		json_put_str(message, "controller", json_str(settings.manager, "name"));
 	int r = event_log_add(&self.log, message, clock_ms(), clock_wall_ns());
 	if (r == 0 && self.sending.state == SENDING_IDLE)
-		sender_ask(&self.sending, 0);
+		sender_ask(&self.sending, pause_ms());
 	if (!loop_timer_running(&self.expiry))
 		loop_timer_in(&self.expiry, EVENT_KEEP_MS, expire, NULL);
 	return r;

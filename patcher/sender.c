@@ -7,6 +7,8 @@
 #include "podvisor/clock.h"
 
 #define IN_FLIGHT_MAX 32
+#define BUSY_REQUESTS 8
+#define BUSY_MS 500
 #define TOKEN 1000 /* the bucket counts thousandths, so that it gains qps of them per millisecond */
 
 TAILQ_HEAD(line, sending);
@@ -17,6 +19,8 @@ static struct {
 	int64_t barred_from_ms;
 	unsigned in_flight;
 	int64_t qps, capacity, level, filled_ms;
+	int64_t busy_until_ms[BUSY_REQUESTS]; /* a ring, of the last requests but Events */
+	size_t oldest;
 	struct loop_timer dispatch;
 } self;
 
@@ -86,6 +90,10 @@ static void give_turn(struct sending *s)
 	s->state = SENDING_IN_FLIGHT;
 	self.in_flight++;
 	self.level -= TOKEN;
+	if (s->line != LINE_EVENTS) {
+		self.busy_until_ms[self.oldest] = clock_ms() + BUSY_MS;
+		self.oldest = (self.oldest + 1) % BUSY_REQUESTS;
+	}
 	rest_start(&s->call, &(struct rest_request){ .method = out.method,
 						     .path = out.path,
 						     .body = out.body ? json_text(out.body) : NULL,
@@ -159,6 +167,11 @@ void sender_bar_writes_from(int64_t when_ms)
 {
 	self.barred_from_ms = when_ms;
 	loop_timer_in(&self.dispatch, 0, dispatch, NULL);
+}
+
+bool sender_is_busy(void)
+{
+	return clock_ms() < self.busy_until_ms[self.oldest];
 }
 
 bool sender_has_work(int64_t until_ms)

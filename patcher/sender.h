@@ -50,5 +50,8 @@ void sender_cancel(struct sending *s);
 /* Start no write from this time on clock_ms(); at first there is none. Writes keep their place in line. */
 void sender_bar_writes_from(int64_t when_ms);
 
+/* Whether requests other than Events go at the rate of a burst: eight in the last half second. */
+bool sender_is_busy(void);
+
 /* Whether anything is in flight, or may go before until_ms. */
 bool sender_has_work(int64_t until_ms);
