@@ -90,7 +90,7 @@ json *facts_node_info(void)
 	json_put(info, "osImage", json_new_bytes(bare, strcspn(bare, "\"'")));
 	put_first_line(info, "machineID", "/etc/machine-id");
 	put_first_line(info, "systemUUID", "/sys/class/dmi/id/product_uuid");
-	put_first_line(info, "bootID", "/proc/sys/kernel/random/boot_id");
+	put_first_line(info, "bootID", PROCFS_BOOT_ID);
 	json_put_str(info, "kernelVersion", system.release);
 	json_put_str(info, "operatingSystem", "linux");
 	json_put_str(info, "architecture", PLATFORM_ARCH);

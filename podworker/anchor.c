@@ -15,6 +15,7 @@
 #include "podvisor/operator.h"
 #include "podworker/fifos.h"
 #include "podworker/instance.h"
+#include "proto/ends.h"
 #include "proto/keeper.h"
 #include "proto/settings.h"
 
@@ -184,9 +185,7 @@ static int connect_or_start(struct err *e)
 	if (dirfd < 0 || fd < 0 || listener < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
 		return err_set(e, -errno, "reach the keeper");
-	/* By way of the descriptor, since the directory's own path may not fit an address. */
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" KEEPER_SOCKET, dirfd);
+	struct sockaddr_un address = ends_address(dirfd, KEEPER_SOCKET);
 
 	if (connect(fd, &address, sizeof(address)) < 0) {
 		if (errno != ENOENT && errno != ECONNREFUSED)

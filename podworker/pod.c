@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "podvisor/clock.h"
 #include "podworker/allotment.h"
@@ -28,7 +29,7 @@ bool pod_sandbox_stands(void)
 /* Compare the record with this boot. */
 static void reconcile_boot(struct life *life)
 {
-	auto_free char *boot_id = file_first_line("/proc/sys/kernel/random/boot_id");
+	auto_free char *boot_id = file_first_line(PROCFS_BOOT_ID);
 	auto_free char *marker = path_sandbox_marker();
 	bool same_boot = life->boot_id && text_equal(life->boot_id, boot_id);
 	if (!life->start_s)

@@ -141,7 +141,7 @@ json *msg_json(const struct msg *m)
 	return NULL;
 }
 
-static char *socket_path(const char *run_dir, enum role role)
+char *ipc_socket_path(const char *run_dir, enum role role)
 {
 	return xasprintf("%s/%s.sock", run_dir, role_name(role));
 }
@@ -214,7 +214,7 @@ static void caller_sent(void *arg, uint32_t pipe, const void *data, size_t size)
 int ipc_listen(const struct ipc_handlers *handlers, struct err *e)
 {
 	static const struct wire_handlers on_wire = { caller_opened, caller_closed, caller_sent };
-	auto_free char *path = socket_path(self.run_dir, self.role);
+	auto_free char *path = ipc_socket_path(self.run_dir, self.role);
 	self.listener_handlers = handlers;
 	self.listener = wire_open(path, true, &on_wire, NULL, e);
 	return self.listener ? 0 : -EIO;
@@ -268,7 +268,7 @@ static void callee_sent(void *arg, uint32_t pipe, const void *data, size_t size)
 struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers)
 {
 	static const struct wire_handlers on_wire = { callee_opened, callee_closed, callee_sent };
-	auto_free char *path = socket_path(self.run_dir, role);
+	auto_free char *path = ipc_socket_path(self.run_dir, role);
 	struct peer *peer = self.dialled[role] = xcalloc(1, sizeof(*peer));
 	struct err e;
 	*peer = (struct peer){ .handlers = handlers, .role = role, .name = xstrdup(role_name(role)) };
@@ -280,7 +280,7 @@ struct peer *ipc_dial(enum role role, const struct ipc_handlers *handlers)
 
 int ipc_probe_in(const char *run_dir, enum role role)
 {
-	auto_free char *path = socket_path(run_dir, role);
+	auto_free char *path = ipc_socket_path(run_dir, role);
 	return wire_probe(path);
 }
 

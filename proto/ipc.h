@@ -60,3 +60,6 @@ int peer_pid(const struct peer *peer);
 /* A slot for the listener's own use, NULL at first. */
 void *peer_data(const struct peer *peer);
 void peer_set_data(struct peer *peer, void *data);
+
+/* Where a role listens, to free. */
+char *ipc_socket_path(const char *run_dir, enum role role);

@@ -8,6 +8,7 @@
 #include "base/json.h"
 
 #define PROCFS "/proc"
+#define PROCFS_BOOT_ID PROCFS "/sys/kernel/random/boot_id"
 
 /* The number on the first line that starts with key and a blank. With "", the one at the very start. */
 int64_t procfs_field(const char *text, const char *key);

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "base/backoff.h"
+#include "base/procfs.h"
 #include "nodeworker/plugin/grpc/rpc.h"
 #include "nodeworker/plugin/shares.h"
 #include "nodeworker/plugin/stocks.h"
@@ -164,7 +165,7 @@ static void merge(json *grant, json *all)
 
 static int provide(struct assignment *a, json *shares, size_t count, json *all, struct err *e)
 {
-	auto_free char *boot_id = file_first_line("/proc/sys/kernel/random/boot_id");
+	auto_free char *boot_id = file_first_line(PROCFS_BOOT_ID);
 	json *share = shares_of(shares, a->container, a->resource), *reply;
 	const struct stock *stock = stocks_find(a->resource);
 	if (!stock && !json_key(share, "ids")) /* it is no plugin's, and only counts */

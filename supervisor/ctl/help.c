@@ -19,7 +19,7 @@ static void list_flags(struct buf *out, const struct verb *verb)
 {
 	buf_puts(out, "\nFlags:\n");
 	for (const struct ctl_flag *flag = ctl_flags; flag->name; flag++) {
-		if (verb && (!ctl_flag_suits(flag, verb) || (verb->takes_flags && flag->letter == 'm')))
+		if (verb && !ctl_flag_suits(flag, verb))
 			continue;
 		auto_buf struct buf spelling = { 0 };
 		if (flag->letter)

@@ -8,6 +8,7 @@
 
 #include "base/child.h"
 #include "base/text.h"
+#include "proto/ipc.h"
 #include "proto/settings.h"
 #include "supervisor/ctl/output.h"
 
@@ -73,7 +74,8 @@ void install_choose_settings(const struct invocation *call)
 pid_t install_supervisor(void)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/supervisor.sock", settings.run_dir);
+	auto_free char *path = ipc_socket_path(settings.run_dir, ROLE_SUPERVISOR);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct ucred peer = { 0 };
 	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)

@@ -100,6 +100,8 @@ const struct ctl_flag ctl_flags[] = {
 
 bool ctl_flag_suits(const struct ctl_flag *flag, const struct verb *verb)
 {
+	if (flag == &ctl_flags[FLAG_MANAGER])
+		return !verb->takes_flags;
 	return !flag->only_for[0] || text_equal(flag->only_for[0], verb->name) ||
 	       text_equal(flag->only_for[1], verb->name);
 }
@@ -226,6 +228,8 @@ static int choose_verb(struct line *line, struct invocation *call, struct err *e
 		return err_msg(e, -EINVAL, "%s: \"%.200s\" is one argument too many", name, extra);
 	if (call->operand ? !*call->operand : verb->operand && *verb->operand != '[')
 		return err_msg(e, -EINVAL, "%s: %s is missing", name, verb->operand);
+	if (line->values[FLAG_MANAGER] && !ctl_flag_suits(&ctl_flags[FLAG_MANAGER], verb))
+		return err_msg(e, -EINVAL, "%s is for a node, and not for a manager", name);
 	for (const struct ctl_flag *flag = ctl_flags; flag->name; flag++)
 		if (line->values[flag - ctl_flags] && !ctl_flag_suits(flag, verb))
 			return err_msg(e, -EINVAL, "--%s is only for %s%s%s", flag->name, flag->only_for[0],
@@ -306,8 +310,6 @@ static int read_values(const char *const *values, struct invocation *call, struc
 	if (text_equal(call->verb->name, "join") && (!call->token || !call->ca_hashes))
 		return err_msg(e, -EINVAL, "join: --%s is missing",
 			       ctl_flags[call->token ? FLAG_CA_HASH : FLAG_TOKEN].name);
-	if (call->verb->takes_flags && values[FLAG_MANAGER])
-		return err_msg(e, -EINVAL, "%s is for a node, and not for a manager", call->verb->name);
 	call->as_json = text_equal(values[FLAG_OUTPUT], "json");
 	if (values[FLAG_OUTPUT] && !call->as_json && !text_equal(values[FLAG_OUTPUT], "text"))
 		return err_msg(e, -EINVAL, "--output: \"%.200s\" is neither text nor json",

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from demo.processes import Process, snapshot
@@ -15,19 +15,18 @@ def processes() -> list[Process]:
     return [each for each in snapshot() if each.program.startswith(_PROGRAMS)]
 
 
+def proportional_mib(pid: int) -> float:
+    return _fields(pid, "smaps_rollup")["Pss:"] / 1024
+
+
 def memory_by_program() -> dict[str, float]:
     """In MiB: the proportional set size, the page tables and each thread's stack in the kernel."""
-    kib: Counter[str] = Counter()
+    mib: defaultdict[str, float] = defaultdict(float)
     for process in processes():
-        with contextlib.suppress(OSError, KeyError):
-            text = "".join(
-                Path(f"/proc/{process.pid}/{file}").read_text()
-                for file in ("smaps_rollup", "status")
-            )
-            said = {words[0]: words[1] for words in map(str.split, text.splitlines()) if words[1:]}
-            threads = int(said["Threads:"]) * KERNEL_STACK_KIB
-            kib[process.program] += int(said["Pss:"]) + int(said["VmPTE:"]) + threads
-    return {program: size / 1024 for program, size in sorted(kib.items())}
+        status = _fields(process.pid, "status")
+        kernel_kib = status["VmPTE:"] + status["Threads:"] * KERNEL_STACK_KIB
+        mib[process.program] += proportional_mib(process.pid) + kernel_kib / 1024
+    return dict(sorted(mib.items()))
 
 
 def memory_mib() -> float:
@@ -36,3 +35,12 @@ def memory_mib() -> float:
 
 def descriptors() -> int:
     return sum(len(os.listdir(f"/proc/{each.pid}/fd")) for each in processes())
+
+
+def _fields(pid: int, file: str) -> Counter[str]:
+    """The numbers in one of its files in /proc. Each is 0 once the process has ended."""
+    lines = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    rows = map(str.split, lines)
+    return Counter({row[0]: int(row[1]) for row in rows if row[1:] and row[1].isdigit()})

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import threading
 import time
 import uuid
@@ -17,7 +16,7 @@ from demo.errors import ClusterError
 from demo.wait import wait_for
 from harness.manager import USER, Kind, Manager, Site, role_of
 
-from . import growth
+from . import footprint, growth
 from .growth import Growth, Run
 from .report import Figure
 
@@ -135,7 +134,7 @@ def _sampling(manager: Manager) -> Iterator[_Peaks]:
         while not over.wait(SAMPLE_SECONDS):
             tree = manager.processes()
             peaks.workers = max(peaks.workers, sum(role_of(each) == "worker" for each in tree))
-            peaks.mib = max(peaks.mib, sum(_pss_mib(each.pid) for each in tree))
+            peaks.mib = max(peaks.mib, sum(footprint.proportional_mib(each.pid) for each in tree))
 
     with ThreadPoolExecutor(1) as background:
         sampler = background.submit(sample)
@@ -149,16 +148,7 @@ def _sampling(manager: Manager) -> Iterator[_Peaks]:
 def _memory_at_rest(manager: Manager) -> dict[str | None, float]:
     """By role, as soon as the last worker has exited."""
     wait_for("the workers to exit", lambda: not manager.processes("worker"))
-    return {role_of(each): _pss_mib(each.pid) for each in manager.processes()}
-
-
-def _pss_mib(pid: int) -> float:
-    """0 for a process that has ended."""
-    try:
-        found = re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return int(found[1]) / 1024 if found else 0
+    return {role_of(each): footprint.proportional_mib(each.pid) for each in manager.processes()}
 
 
 def _cpu_seconds(manager: Manager) -> dict[str, float]:

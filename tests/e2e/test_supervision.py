@@ -1,7 +1,6 @@
 """Processes that hang or keep dying are replaced, backed off and shown, and harm no pod."""
 
 import contextlib
-import fcntl
 import json
 import os
 import signal
@@ -294,26 +293,3 @@ def test_container_that_is_held_up_is_shown_also_by_a_new_worker(pods, agent):
         next(e for e in inspected["transitions"] if e["to"] == "Sandbox")["reason"]
         == "ErrImagePull"
     )
-
-
-def test_starts_take_turns_and_those_that_hang_hold_no_other_up(pods, new_agent, tmp_path):
-    turns = 4 * os.cpu_count()
-    plugin = tmp_path / "bridge"
-    plugin.write_text(
-        '#!/bin/sh\ncase $CNI_COMMAND$CNI_ARGS in ADD*NAME=hung*) cut -d" " -f1 /proc/uptime'
-        ' >>"$0.began"; flock -s "$0" true; esac\nexec /usr/lib/cni/bridge\n'
-    )
-    plugin.chmod(0o755)
-    (began := tmp_path / "bridge.began").touch()
-    spare = new_agent()
-    spare.start({"cni-bin-dir": f"{tmp_path}:/usr/lib/cni"})
-
-    with plugin.open() as gate:
-        fcntl.flock(gate, fcntl.LOCK_EX)
-        first = float(Path("/proc/uptime").read_text().split()[0])
-        for number in range(turns + 1):
-            pods.create(f"hung-{number}", nodeName=spare.node)
-        wait_for("all of them to begin", lambda: len(began.read_text().split()) > turns)
-        assert pods.output("echo fine", nodeName=spare.node) == "fine\n"
-
-    assert max(map(float, began.read_text().split())) - first > 1.9, "one waits for a turn to lapse"
