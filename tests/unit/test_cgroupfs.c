@@ -155,6 +155,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(v1_counts_all_below_a_group),
 		scratch_test(v2_has_other_names_and_units),
+		scratch_test(a_scope_has_the_limit_and_the_processes_of_the_group_that_crun_makes_in_it),
 		scratch_test(a_group_that_has_gone_is_not_the_machine),
 		scratch_test(the_node_is_read_from_what_its_root_has),
 		cmocka_unit_test(a_field_is_a_whole_word_at_the_start_of_a_line),
