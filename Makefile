@@ -8,6 +8,7 @@
 # make bench      measure podvisor beside kubelet, and a manager; ONLY="life exec-stdin" RUNS=1 ROUNDS=5
 # make sanitize   the programs under ASan and UBSan and with crash points, in build/sanitize/bin
 # make unit       the unit and property tests, in build/sanitize/tests
+# make fuzz       run the fuzzers; see tests/fuzz/fuzz.mk
 # make lint, format, compile_commands.json, clean
 
 VERSION = 0.1.0
@@ -104,12 +105,12 @@ endif
 
 # A program is the sources of its folders, those that it borrows, and what it uses of proto/ and lib/.
 PROGRAMS = podvisor podvisorctl $(addprefix podvisor-,watcher patcher joiner nodeworker gateway webhook puller podworker prober keeper launcher pause warden)
-podvisor_DIRS = supervisor supervisor/manager supervisor/store
+podvisor_DIRS = supervisor $(addprefix supervisor/,config manager store)
 podvisor_LIBS = $(IPC_LIBS) -lyaml
 podvisorctl_DIRS = supervisor/ctl
-podvisorctl_BORROWS = supervisor/config_values.c supervisor/oci_runtime.c
+podvisorctl_BORROWS = supervisor/config/values.c supervisor/oci_runtime.c
 podvisorctl_LIBS = $(IPC_LIBS)
-podvisor-watcher_DIRS = watcher $(wildcard watcher/static)
+podvisor-watcher_DIRS = watcher watcher/static
 podvisor-watcher_LIBS = $(IPC_LIBS) $(API_LIBS)
 podvisor-patcher_DIRS = patcher
 podvisor-patcher_LIBS = $(IPC_LIBS) $(API_LIBS)
@@ -144,7 +145,7 @@ SERVER_LIBS = -levent_extra -levent_openssl -levent_core -lwslay -lz -lssl -lcry
 
 sources = $(wildcard $(addsuffix /*.c,$(1)))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
-COMMON_SOURCES = $(call sources,proto lib/base lib/kube lib/operator)
+COMMON_SOURCES = $(call sources,proto proto/log lib/base lib/kube lib/operator)
 PROGRAM_SOURCES = $(sort $(foreach p,$(PROGRAMS),$(call sources,$($(p)_DIRS))))
 UNIT_SOURCES = $(call sources,tests/unit)
 UNIT_MAINS = $(filter tests/unit/test_%,$(UNIT_SOURCES))

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "gateway/ask.h"
 #include "gateway/route.h"
-#include "proto/logreader.h"
+#include "proto/log/logreader.h"
 #include "proto/settings.h"
 
 struct reading {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/loop.h"
-#include "base/trim.h"
+#include "base/thrift.h"
 #include "kube/shallow.h"
 #include "podvisor/clock.h"
 #include "proto/feed.h"
@@ -34,7 +34,7 @@ static void on_gone(void *arg, const char *uid)
 	const struct copies *copies = arg;
 	for (const struct copies_handlers *const *h = copies->handlers; *h; h++)
 		(*h)->gone(copies, uid);
-	trim_soon();
+	thrift_trim_soon();
 }
 
 static void on_state(void *arg)
@@ -70,7 +70,7 @@ static void close_unused(void *arg)
 	feed_close(copies->feed);
 	free(copies->query);
 	free(copies);
-	trim_soon();
+	thrift_trim_soon();
 }
 
 void copies_release(struct copies *copies)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/trim.h"
+#include "base/thrift.h"
 #include "patcher/caller.h"
 #include "patcher/certificates.h"
 #include "patcher/denials.h"
@@ -72,7 +72,7 @@ static void on_down(struct peer *peer)
 	targets_on_down(peer);
 	requests_on_down(peer);
 	free(peer_data(peer));
-	trim_soon();
+	thrift_trim_soon();
 }
 
 static void on_ping(const char *key, json *pong)

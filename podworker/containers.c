@@ -17,7 +17,7 @@ static void note_start(struct pod *pod, struct container *c, int dirfd, const st
 {
 	json *facts = NULL;
 	struct err e;
-	if (json_load(dirfd, "facts.json", &facts, &e) < 0)
+	if (json_load(dirfd, KEEPER_FACTS, &facts, &e) < 0)
 		log_warn("container %s: %s", c->name, e.text);
 	pull_forget(pod_task(pod, c));
 	life_started(&pod->life, c, facts, state->started_s, state->started_ms);

@@ -37,7 +37,7 @@ static int stop_signal(const char *id)
 	auto_close int dirfd = path_open_instance(id);
 	auto_json json *facts = NULL;
 	struct err e;
-	json_load(dirfd, "facts.json", &facts, &e);
+	json_load(dirfd, KEEPER_FACTS, &facts, &e);
 	return (int)json_int(facts, "stopSignal", SIGTERM);
 }
 

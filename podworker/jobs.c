@@ -102,7 +102,7 @@ static int place_order(const struct provider_launch *launch, int64_t attempt, st
 	auto_free const char **argv = json_argv(launch->command);
 	int r = logs_begin(launch->pod, json_str(launch->container, "name"), launch->id, attempt, &log_path,
 			   e);
-	r = r < 0 ? r : json_save(dirfd, "facts.json", launch->facts, FILE_ATOMIC, e);
+	r = r < 0 ? r : json_save(dirfd, KEEPER_FACTS, launch->facts, FILE_ATOMIC, e);
 	struct keeper_order order = { .log_path = log_path,
 				      .keep_stdin_open = json_flag(launch->container, "stdin", false),
 				      .stdin_once = json_flag(launch->container, "stdinOnce", false),

@@ -8,9 +8,9 @@
 #include "base/crash.h"
 #include "base/text.h"
 #include "podvisor/operator.h"
-#include "proto/logcursor.h"
-#include "proto/logquery.h"
-#include "proto/logrecord.h"
+#include "proto/log/logcursor.h"
+#include "proto/log/logquery.h"
+#include "proto/log/logrecord.h"
 #include "proto/settings.h"
 
 /* A link's name always keeps this much of the pod's: 255 less a namespace, a container and an id. */
@@ -56,7 +56,7 @@ static int is_rotated(const struct dirent *entry)
 	return strstr(entry->d_name, ".log.") != NULL;
 }
 
-/* Oldest first, or a reader could pass over a gap unawares; see proto/logset.h. */
+/* Oldest first, or a reader could pass over a gap unawares; see proto/log/logset.h. */
 static void remove_rotated(const char *dir, const char *prefix)
 {
 	struct dirent **entries = NULL;

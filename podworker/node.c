@@ -49,13 +49,25 @@ static void on_message(struct peer *peer, const struct msg *m)
 	op_wake(NULL);
 }
 
+static void on_down(struct peer *peer)
+{
+	(void)peer;
+	if (map_count(&questions))
+		op_wake(NULL);
+}
+
 static struct peer *nodeworker(void)
 {
-	static const struct ipc_handlers handlers = { .up = on_up, .message = on_message };
+	static const struct ipc_handlers handlers = { .up = on_up, .message = on_message, .down = on_down };
 	static struct peer *peer;
 	if (!peer)
 		peer = ipc_dial(ROLE_NODEWORKER, &handlers);
 	return peer;
+}
+
+bool node_is_up(void)
+{
+	return peer_is_up(nodeworker());
 }
 
 json *node_info(void)

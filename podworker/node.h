@@ -39,3 +39,6 @@ void node_want_image(struct image_want *want, json *request);
 
 /* Cancel the request, drop the answer. */
 void node_forget_image(struct image_want *want);
+
+/* Whether the nodeworker is connected. A worker with a question is woken when that ends. */
+bool node_is_up(void);

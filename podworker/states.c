@@ -111,8 +111,10 @@ static void tend_sandbox(struct pod *pod)
 {
 	struct err e;
 	int r = job_result(&pod->sandbox_job, &e);
-	if (r < 0)
+	if (r < 0) {
 		op_event(true, NULL, "FailedCreatePodSandBox", "Failed to create pod sandbox: %s", e.text);
+		str_set(&pod->last_warning, e.text);
+	}
 	if (r == 0) {
 		pod->life.has_sandbox = true;
 		json_replace(&pod->life.pod_ips, json_object_get(json_key(pod->sandbox_job.output, "ips")));
@@ -302,7 +304,7 @@ static int wind_down(struct pod *pod)
 		pod->has_volumes = false;
 		return op_because(COMPLETED, life->count ? phase_names[life->phase] : "cleared away");
 	}
-	if (turn_is_awaited())
+	if (turn_is_awaited() && op_is_deleting()) /* nothing counts on it any more */
 		return OP_WAIT;
 	if (!pod->conclude_at_ms)
 		pod->conclude_at_ms = clock_ms() + TEARDOWN_PATIENCE_MS;

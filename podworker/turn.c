@@ -8,7 +8,7 @@
 #define SILENCE_MS SECONDS(1)
 
 static struct question question;
-static int64_t asked_ms, taken_ms;
+static int64_t taken_ms, silent_since_ms;
 static bool is_wanted;
 
 static bool take(bool for_removal)
@@ -21,8 +21,7 @@ static bool take(bool for_removal)
 		json *body = json_new_object();
 		json_put_bool(body, "removal", for_removal);
 		node_ask(&question, INQUIRY_TURN, body);
-		asked_ms = clock_ms();
-		taken_ms = 0;
+		taken_ms = silent_since_ms = 0;
 	}
 	if (!taken_ms && question.answer && !json_key(question.answer, "error"))
 		taken_ms = clock_ms();
@@ -38,10 +37,16 @@ bool turn_take_for_removal(void)
 {
 	if (take(true))
 		return true;
-	if (!question.answer && clock_ms() >= asked_ms + SILENCE_MS)
+	if (question.answer && node_is_up()) {
+		silent_since_ms = 0;
+		return false;
+	}
+	if (!silent_since_ms)
+		silent_since_ms = clock_ms();
+	if (clock_ms() >= silent_since_ms + SILENCE_MS)
 		taken_ms = clock_ms();
-	else if (!question.answer)
-		op_wake_at(asked_ms + SILENCE_MS);
+	else
+		op_wake_at(silent_since_ms + SILENCE_MS);
 	return taken_ms;
 }
 

@@ -12,7 +12,7 @@
  */
 bool turn_take(void);
 
-/* The same for removing its sandbox, which does without a nodeworker that is silent for a second. */
+/* The same for removing its sandbox, which does without a nodeworker that is silent or gone for a second. */
 bool turn_take_for_removal(void);
 
 bool turn_is_awaited(void);

@@ -12,6 +12,7 @@
 #include "base/child.h"
 #include "podvisor/clock.h"
 #include "proto/keeper.h"
+#include "proto/layout.h"
 #include "proto/settings.h"
 
 #define HELPER "podvisor-podworker"
@@ -167,7 +168,7 @@ static int order_helper(struct console *c, json *pod, const char *id, const stru
 
 int console_call_keeper(const char *uid, const char *id, const struct console_wish *wish, struct err *e)
 {
-	auto_free char *dir = xasprintf("%s/pods/%s", settings.run_dir, uid);
+	auto_free char *dir = layout_run_dir(uid);
 	auto_free char *request =
 		xasprintf("%s %s%s%s", id, wish->in ? "i" : "", wish->out ? "o" : "", wish->err ? "e" : "");
 	auto_close int dirfd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "proto/layout.h"
-#include "proto/logquery.h"
+#include "proto/log/logquery.h"
 
 static void push_volume(json *dirs, json *volume, const char *pod_dir)
 {

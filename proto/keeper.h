@@ -44,6 +44,7 @@
 #define KEEPER_CONSOLE_SOCKET "{console socket}"
 #define KEEPER_LISTEN_FD 3
 #define KEEPER_INSTANCES "containers"
+#define KEEPER_FACTS "facts.json" /* the worker's, beside an order; see podworker/jobs.h */
 #define KEEPER_ID_LEN 64
 
 enum keeper_ring {

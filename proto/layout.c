@@ -18,7 +18,7 @@ enum cgroup_driver layout_driver(void)
 
 enum cgroup_driver layout_driver_of(const char *uid)
 {
-	auto_free char *mark = xasprintf("%s/pods/%s/" LAYOUT_SYSTEMD_MARK, settings.run_dir, uid);
+	auto_free char *dir = layout_run_dir(uid), *mark = xasprintf("%s/" LAYOUT_SYSTEMD_MARK, dir);
 	return file_exists(AT_FDCWD, mark) ? CGROUP_SYSTEMD : CGROUP_FS;
 }
 
@@ -98,6 +98,16 @@ char *layout_instance_cgroup(const char *pod_cgroup, const char *id)
 {
 	return text_ends(pod_cgroup, SLICE) ? xasprintf("%s/" LAYOUT_SCOPE_PREFIX "-%s.scope", pod_cgroup, id)
 					    : xasprintf("%s/%s", pod_cgroup, id);
+}
+
+char *layout_run_dir(const char *uid)
+{
+	return xasprintf("%s/pods/%s", settings.run_dir, uid);
+}
+
+char *layout_state_file(const char *uid, const char *name)
+{
+	return xasprintf("%s/pods/%s/%s", settings.state_dir, uid, name);
 }
 
 char *layout_image_store(const char *state_dir)

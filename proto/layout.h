@@ -1,5 +1,5 @@
 /*
- * layout.h - places that one role fills and another measures. Each path is for the caller to free.
+ * layout.h - where a pod's cgroups and files are, for all roles. Each path is for the caller to free.
  */
 #pragma once
 
@@ -30,6 +30,10 @@ char *layout_pods_cgroup(enum cgroup_driver driver);
 char *layout_class_cgroup(enum cgroup_driver driver, enum qos qos);
 char *layout_pod_cgroup(enum cgroup_driver driver, enum qos qos, const char *uid);
 char *layout_instance_cgroup(const char *pod_cgroup, const char *id);
+
+/* A pod's own in the run directory and the state directory, as its worker has them. */
+char *layout_run_dir(const char *uid);
+char *layout_state_file(const char *uid, const char *name);
 
 char *layout_image_store(const char *state_dir);
 

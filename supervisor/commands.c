@@ -9,7 +9,7 @@
 #include "proto/charter.h"
 #include "proto/control.h"
 #include "proto/settings.h"
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 #include "supervisor/manager/overview.h"
 #include "supervisor/measures.h"
 #include "supervisor/roles.h"

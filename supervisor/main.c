@@ -11,7 +11,7 @@
 #include "proto/charter.h"
 #include "proto/settings.h"
 #include "supervisor/commands.h"
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 #include "supervisor/host.h"
 #include "supervisor/manager/manager.h"
 #include "supervisor/manager/printout.h"

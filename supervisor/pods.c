@@ -1,6 +1,7 @@
 #include "supervisor/pods.h"
 
 #include "proto/inquiry.h"
+#include "proto/layout.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
 
@@ -11,7 +12,7 @@ static bool is_mirror(json *metadata)
 
 static bool was_turned_away(const char *uid)
 {
-	auto_free char *path = xasprintf("%s/pods/%s/record.json", settings.state_dir, uid);
+	auto_free char *path = layout_state_file(uid, "record.json");
 	auto_json json *record = NULL;
 	json_load(AT_FDCWD, path, &record, &(struct err){ "" });
 	return json_flag(record, "data.rejected", false) ||

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/trim.h"
+#include "base/thrift.h"
 #include "podvisor/clock.h"
 #include "proto/settings.h"
 #include "proto/static_pods.h"
@@ -64,13 +64,13 @@ static void on_change(void *arg, const char *uid, const char *text)
 	const struct topic *topic = arg;
 	for (const struct subscription *s = LIST_FIRST(&topic->subscriptions); s; s = LIST_NEXT(s, link))
 		send_object(s, uid, text);
-	trim_soon();
+	thrift_trim_soon();
 }
 
 static void on_state(void *arg, const char *error)
 {
 	struct topic *topic = arg;
-	trim_soon();
+	thrift_trim_soon();
 	if (topic->listed || (error && text_equal(error, topic->error)))
 		return;
 	topic->listed = !error;
@@ -103,7 +103,7 @@ static void topic_close(void *arg)
 	free(topic->query);
 	free(topic->error);
 	free(topic);
-	trim_soon();
+	thrift_trim_soon();
 }
 
 /* It has no reflector, and never closes. */
@@ -132,7 +132,7 @@ static void subscribe(struct peer *peer, const char *id, const char *query)
 	map_each(&topic->objects.current, const struct stored, object)
 		send_object(s, object->uid, object->text);
 	send_state(s);
-	trim_soon();
+	thrift_trim_soon();
 }
 
 static void unsubscribe(void *value)

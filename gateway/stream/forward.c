@@ -9,7 +9,7 @@
 #include "gateway/stream/dial.h"
 #include "gateway/stream/flow.h"
 #include "podvisor/clock.h"
-#include "proto/settings.h"
+#include "proto/layout.h"
 
 #define MAX_LINKS 1024
 #define MAX_PORTS 128
@@ -361,7 +361,7 @@ void forward_serve(struct visit *v, json *sighting, void *arg)
 	struct forward *f = xcalloc(1, sizeof(*f));
 	f->is_websocket = protocol->is_websocket;
 	f->pod = xasprintf("%s/%s", visit_segment(v, 1), visit_segment(v, 2));
-	f->directory = xasprintf("%s/pods/%s", settings.run_dir, uid);
+	f->directory = layout_run_dir(uid);
 	str_set(&f->namespace, namespace);
 	f->mux = mux_open(v, protocol, &handlers, f);
 	open_ports(f, ports, count);

@@ -29,8 +29,15 @@ static void trim(void *unused)
 
 void thrift_note_work(void)
 {
-	if (++self.pieces == PIECES)
+	if (++self.pieces == PIECES && !loop_timer_running(&self.trimming))
 		loop_timer_at(&self.trimming, MAX(clock_ms() + DELAY_MS, self.next_ms), trim, NULL);
+}
+
+void thrift_trim_soon(void)
+{
+	int64_t due_ms = clock_ms() + DELAY_MS;
+	if (!loop_timer_running(&self.trimming) || due_ms < self.trimming.due_ms)
+		loop_timer_at(&self.trimming, due_ms, trim, NULL);
 }
 
 /* Only whole pages that nothing can have written: the file has them as they are. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "nodeworker/image/reference.h"
 #include "proto/keeper.h"
+#include "proto/layout.h"
 #include "proto/settings.h"
 
 #define HOLD "image-"
@@ -65,7 +66,7 @@ static int note_instances(const struct holder *pod, const char *run_dir, struct 
 	auto_dir DIR *dir = NULL;
 	int r = list(path, &dir, e);
 	for (const char *id; r == 0 && dir && (id = file_next_name(dir));) {
-		auto_free char *file = xasprintf("%s/%s/facts.json", path, id);
+		auto_free char *file = xasprintf("%s/%s/" KEEPER_FACTS, path, id);
 		auto_json json *facts = NULL;
 		r = load(file, &facts, e);
 		const char *at = strchr(json_str_or(facts, "imageID", ""), '@');
@@ -92,7 +93,7 @@ static int note_handed(const struct holder *pod, const char *run_dir, struct err
 static int note_pod(json *holds, const char *uid, struct err *e)
 {
 	static const char *const lists[] = { "initContainers", "containers", "ephemeralContainers" };
-	auto_free char *file = xasprintf("%s/pods/%s/manifest.json", settings.state_dir, uid);
+	auto_free char *file = layout_state_file(uid, "manifest.json");
 	auto_json json *saved = NULL;
 	int r = load(file, &saved, e);
 	if (r < 0)
@@ -106,7 +107,7 @@ static int note_pod(json *holds, const char *uid, struct err *e)
 		json_each(json_key(json_at(saved, "manifest.spec"), lists[i]), container)
 			note_name(&pod, json_str(container, "image"));
 
-	auto_free char *run_dir = xasprintf("%s/pods/%s", settings.run_dir, uid);
+	auto_free char *run_dir = layout_run_dir(uid);
 	r = note_handed(&pod, run_dir, e);
 	return r < 0 ? r : note_instances(&pod, run_dir, e);
 }

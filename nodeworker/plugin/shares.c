@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 #include "nodeworker/ledger.h"
-#include "proto/settings.h"
+#include "proto/layout.h"
 
 #define SHARES_VERSION 1
 
 static char *path_of(const char *uid)
 {
-	return xasprintf("%s/pods/%s/devices.json", settings.state_dir, uid);
+	return layout_state_file(uid, "devices.json");
 }
 
 json *shares_load(const char *uid, struct err *e)

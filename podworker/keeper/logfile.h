@@ -3,7 +3,7 @@
  *
  * If it cannot be written, records are lost, and the user is told once a minute.
  *
- * It is rotated as proto/logset.h says: rename, remove the oldest, create. A
+ * It is rotated as proto/log/logset.h says: rename, remove the oldest, create. A
  * kill between any two leaves what the next keeper goes on from by opening it.
  */
 #pragma once
@@ -13,7 +13,7 @@
 
 #include "base/loop.h"
 #include "podvisor/err.h"
-#include "proto/logset.h"
+#include "proto/log/logset.h"
 
 /* How much more than the limits allow is kept for readers, per log. A file counts as the second at least. */
 #define LOGFILE_SURPLUS_MAX ((int64_t)256 << 20)

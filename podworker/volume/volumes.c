@@ -36,7 +36,6 @@ static struct volumes *batch_new(const char *only)
 	struct volumes *v = xcalloc(1, sizeof(*v));
 	str_set(&v->only, only);
 	v->stale = true;
-	v->began_ms = clock_ms();
 	return v;
 }
 
@@ -104,6 +103,7 @@ static int gather(const struct downward *facts, const char *only, bool live_only
 static int refresh(struct volumes *v, const struct downward *facts, struct err *e)
 {
 	auto_json json *payloads = json_new_object();
+	v->began_ms = v->began_ms ? v->began_ms : clock_ms();
 	v->version = sources_version() + tokens_version();
 	/* What a volume holds is as new as any copy, and newer than one that could not be removed. */
 	int r = gather(facts, v->only, v->in_place, payloads, e);

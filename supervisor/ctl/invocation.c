@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "podvisor/clock.h"
 #include "proto/settings.h"
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #define SINCE_MAX_S INT32_MAX
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "proto/logquery.h"
+#include "proto/log/logquery.h"
 #include "supervisor/ctl/verbs.h"
 
 /* Its texts point into argv, the environment or the table of verbs. */

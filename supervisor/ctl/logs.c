@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "proto/logreader.h"
+#include "proto/log/logreader.h"
 #include "proto/settings.h"
 #include "supervisor/ctl/outlet.h"
 #include "supervisor/ctl/output.h"

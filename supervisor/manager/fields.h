@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kube/yamlfile.h"
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 /* A row has `type` if its value is a scalar, else `read`. */
 struct field {

@@ -7,7 +7,7 @@
 #include "base/child.h"
 #include "base/text.h"
 #include "podvisor/clock.h"
-#include "supervisor/config_file.h"
+#include "supervisor/config/file.h"
 #include "supervisor/manager/fields.h"
 #include "supervisor/manager/kinds.h"
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "proto/manager_dirs.h"
 #include "proto/settings.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 #include "supervisor/manager/credentials.h"
 #include "supervisor/manager/operators.h"
 #include "supervisor/manager/plan.h"

@@ -12,7 +12,7 @@
 void setup_inherit(json *manager, bool rereads);
 
 /*
- * `values` has the flags (config_flags.h). Refuse those of a node, put the checked file in the place of its
+ * `values` has the flags (config/flags.h). Refuse those of a node, put the checked file in the place of its
  * path, and add the defaults in which a manager differs from a node.
  */
 int setup_configure(json *values, struct err *e);

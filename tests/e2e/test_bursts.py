@@ -13,9 +13,9 @@ import pytest
 from demo import tools
 from demo.wait import wait_for
 from harness import leftovers
-from harness.disturb import kill
+from harness.disturb import Installation, kill
 from harness.pod import state
-from harness.pods import IDLE, container
+from harness.pods import IDLE, container, until_released
 
 TURNS = 4 * os.cpu_count()
 CROWD = 128
@@ -44,9 +44,12 @@ class Gate:
     def __exit__(self, *_):
         self._plugin.close()
 
+    def began(self):
+        return [float(word) for word in self._began.read_text().split()]
+
     def wait_for_one_more_than_the_turns(self):
-        wait_for("all of them to begin", lambda: len(self._began.read_text().split()) > TURNS)
-        return max(map(float, self._began.read_text().split()))
+        wait_for("all of them to begin", lambda: len(self.began()) > TURNS)
+        return max(self.began())
 
 
 def uptime():
@@ -80,6 +83,30 @@ def test_removals_take_turns_and_those_that_hang_hold_no_other_up(pods, new_agen
         assert gate.wait_for_one_more_than_the_turns() - first > 1.9, "one waits for a lapse"
         other.delete()
         other.wait_gone()
+
+
+def test_pods_in_line_for_removal_end_and_outlast_the_nodeworker(pods, new_agent, tmp_path):
+    spare = new_agent()
+    programs = Installation(spare, tmp_path / "bin")
+    with Gate(tmp_path, "DEL") as gate:
+        spare.start(gate.flags)
+        hung = [pods.create(f"hung-{n}", nodeName=spare.node) for n in range(4 * TURNS)]
+        main = container(until_released("go"))
+        job = pods.create("hung-job", main, restartPolicy="Never", nodeName=spare.node)
+        for pod in [*hung, job]:
+            pod.wait_ready()
+        for pod in hung:
+            pod.delete()
+        gate.wait_for_one_more_than_the_turns()
+
+        pods.release("go")
+        job.wait_finished()
+        assert len(gate.began()) <= len(hung), "its phase does not wait for its turn"
+        programs.substitute("podvisor-nodeworker", "exit 1")
+        kill(spare.process("nodeworker"))
+
+        wait_for("every removal to begin", lambda: len(gate.began()) == len(hung) + 1)
+    programs.renew()
 
 
 def test_a_removal_does_not_wait_for_a_frozen_nodeworker(pods, spare):

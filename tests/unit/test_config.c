@@ -1,4 +1,4 @@
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "kube/threshold.h"
 #include "proto/settings.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 #include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"
 

@@ -12,8 +12,8 @@
 #include "base/text.h"
 #include "podworker/keeper/output.h"
 #include "proto/keeper.h"
-#include "proto/logcursor.h"
-#include "proto/logrecord.h"
+#include "proto/log/logcursor.h"
+#include "proto/log/logrecord.h"
 #include "tests/unit/scratch.h"
 
 #define LOG "0.log"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/logquery.h"
-#include "proto/logrecord.h"
+#include "proto/log/logquery.h"
+#include "proto/log/logrecord.h"
 #include "proto/settings.h"
 #include "tests/unit/literal.h"
 #include "tests/unit/scratch.h"

@@ -7,9 +7,9 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "proto/keeper.h"
-#include "proto/logcursor.h"
-#include "proto/logreader.h"
-#include "proto/logrecord.h"
+#include "proto/log/logcursor.h"
+#include "proto/log/logreader.h"
+#include "proto/log/logrecord.h"
 #include "tests/unit/scratch.h"
 
 #define LOG "logs/1.log"

@@ -5,7 +5,7 @@
 #include "kube/kubeconfig.h"
 #include "kube/yamlfile.h"
 #include "proto/settings.h"
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 #include "tests/unit/scratch.h"
 #include "watcher/static/podfile.h"
 

@@ -1,5 +1,5 @@
 /* The values that set up the node's HTTPS API, and its logs. */
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #include "base/text.h"
 #include "kube/quantity.h"

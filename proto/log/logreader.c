@@ -1,12 +1,12 @@
-#include "proto/logreader.h"
+#include "proto/log/logreader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/dirwatch.h"
 #include "proto/keeper.h"
-#include "proto/logcursor.h"
-#include "proto/logrecord.h"
+#include "proto/log/logcursor.h"
+#include "proto/log/logrecord.h"
 
 #define FULL_STAMP_LEN (sizeof("2006-01-02T15:04:05.000000000Z") - 1)
 #define ASTRAY_POLL_MS 250

@@ -1,12 +1,12 @@
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 
 #include <string.h>
 
 #include "base/log.h"
 #include "proto/settings.h"
-#include "supervisor/config_file.h"
-#include "supervisor/config_flags.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/file.h"
+#include "supervisor/config/flags.h"
+#include "supervisor/config/options.h"
 #include "supervisor/manager/setup.h"
 
 #define NAMES_PER_LINE 20

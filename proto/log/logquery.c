@@ -1,11 +1,11 @@
-#include "proto/logquery.h"
+#include "proto/log/logquery.h"
 
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "proto/logrecord.h"
+#include "proto/log/logrecord.h"
 #include "proto/settings.h"
 #include "proto/sighting.h"
 

@@ -1,12 +1,12 @@
 /*
- * config_options.h - the flags and configuration keys that podvisor knows
+ * options.h - the flags and configuration keys that podvisor knows
  *
  * One table holds what we honour; parsing, defaults and --help all come from
  * it. A second holds what only kubelet acts on.
  */
 #pragma once
 
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 struct config_option {
 	const char *flag;  /* without the dashes; NULL if only the file can set it */

@@ -1,5 +1,5 @@
 /*
- * config_file.h - kubelet's KubeletConfiguration file
+ * file.h - kubelet's KubeletConfiguration file
  */
 #pragma once
 

@@ -1,10 +1,10 @@
-#include "supervisor/config_file.h"
+#include "supervisor/config/file.h"
 
 #include <string.h>
 
 #include "base/text.h"
 #include "kube/yamlfile.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 
 #define KIND "KubeletConfiguration"
 #define API_VERSION "kubelet.config.k8s.io/v1beta1"

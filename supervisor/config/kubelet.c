@@ -1,5 +1,5 @@
 /* What kubelet takes and podvisor does not act on. */
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /*
- * config_values.h - the kinds of value that a flag or a configuration key takes
+ * values.h - the kinds of value that a flag or a configuration key takes
  *
  * Each checks text as a flag spells it and yields JSON as settings.h wants it.
  * An error says what is wrong with the value; the caller adds where it stood.
@@ -26,7 +26,7 @@ struct value_type {
 	char separator;   /* between the two parts of an item that has them */
 };
 
-/* In config_values.c. Only text, path, file_or_directory, domain and program may be empty. */
+/* In values.c. Only text, path, file_or_directory, domain and program may be empty. */
 extern const struct value_type value_text, value_bool, value_number, value_verbosity;
 extern const struct value_type value_log_level, value_log_format;
 extern const struct value_type value_duration; /* as in Go, "1m30s"; yields milliseconds */
@@ -34,18 +34,18 @@ extern const struct value_type value_path, value_directory, value_socket_directo
 extern const struct value_type value_file_or_directory;
 extern const struct value_type value_program, value_cgroup;
 
-/* In config_node.c. An empty node name stands for the host name. */
+/* In node.c. An empty node name stands for the host name. */
 extern const struct value_type value_node_name, value_domain, value_address, value_addresses, value_node_ips;
 extern const struct value_type value_labels, value_taints;
 
-/* In config_gateway.c. */
+/* In gateway.c. */
 extern const struct value_type value_tls_version, value_cipher_suites, value_authorization;
 extern const struct value_type value_size; /* a quantity; yields bytes */
 
-/* In config_workload.c. */
+/* In workload.c. */
 extern const struct value_type value_registries, value_mirrors, value_sysctls, value_providers;
 
-/* In config_pressure.c. */
+/* In pressure.c. */
 extern const struct value_type value_reservations, value_thresholds, value_reclaims, value_graces;
 extern const struct value_type value_shutdown_groups, value_enforced, value_cgroup_driver;
 

@@ -1,11 +1,11 @@
-#include "supervisor/config_flags.h"
+#include "supervisor/config/flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 
 /* These are no settings, so they stand outside the table. */
 static const struct config_option config_path = {

@@ -1,4 +1,4 @@
-#include "proto/logrecord.h"
+#include "proto/log/logrecord.h"
 
 #include <string.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 /* The values that describe a Node, checked as the API server would check them. */
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #include <arpa/inet.h>
 #include <string.h>

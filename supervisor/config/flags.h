@@ -1,5 +1,5 @@
 /*
- * config_flags.h - the command line, read as kubelet reads it
+ * flags.h - the command line, read as kubelet reads it
  */
 #pragma once
 

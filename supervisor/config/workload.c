@@ -1,5 +1,5 @@
 /* The values that say where images come from and what pods may do. */
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #include <string.h>
 

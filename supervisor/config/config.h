@@ -19,5 +19,5 @@ int config_load(int argc, char **argv, struct err *e);
 /* Whether config_load() has met --check, even if it then failed. */
 bool config_only_checks(void);
 
-/* What is in force of a KubeletConfiguration, as a new object; in config_view.c. */
+/* What is in force of a KubeletConfiguration, as a new object; in view.c. */
 json *config_view(void);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "proto/logquery.h"
+#include "proto/log/logquery.h"
 
 struct logreader;
 

@@ -1,5 +1,5 @@
 /* The values that say what pods may not take, and when they have to go. */
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The settings in force, spelt as a KubeletConfiguration again. */
-#include "supervisor/config.h"
+#include "supervisor/config/config.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "kube/quantity.h"
 #include "proto/settings.h"
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 
 /* As Go prints one: "1h0m0s", "2m0s", "1.5s", "250ms". */
 static json *spell_duration(int64_t ms)

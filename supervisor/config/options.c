@@ -1,4 +1,4 @@
-#include "supervisor/config_options.h"
+#include "supervisor/config/options.h"
 
 #include "base/text.h"
 #include "podvisor/clock.h"

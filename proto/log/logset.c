@@ -1,4 +1,4 @@
-#include "proto/logset.h"
+#include "proto/log/logset.h"
 
 #include <stdlib.h>
 #include <string.h>

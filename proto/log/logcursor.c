@@ -1,4 +1,4 @@
-#include "proto/logcursor.h"
+#include "proto/log/logcursor.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "supervisor/config_values.h"
+#include "supervisor/config/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

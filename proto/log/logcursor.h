@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "podvisor/err.h"
-#include "proto/logset.h"
+#include "proto/log/logset.h"
 
 #define LOGCURSOR_WINDOW ((size_t)128 << 10) /* a longer record is damaged */
 
