@@ -156,10 +156,10 @@ static void vacate(struct slot *slot)
 }
 
 /*
- * malloc's caches, one for each thread, would pin freed memory in every pod's worker. Only a program's
+ * malloc's caches, one for each thread, would pin freed memory in each of our programs. Only a program's
  * environment can turn them off. An administrator's own tunables stand.
  */
-static const char **environment_of_a_podworker(void)
+static const char **environment_without_caches(void)
 {
 	size_t count = 0;
 	while (environ[count])
@@ -191,7 +191,7 @@ static void spawn(struct slot *slot, const char *reason)
 	slot->unanswered = 0;
 	slot->is_in_charge = false;
 	struct child_plan plan = plan_for(path, argv);
-	auto_free const char **envp = slot->journal && !slot->program ? environment_of_a_podworker() : NULL;
+	auto_free const char **envp = slot->program ? NULL : environment_without_caches();
 	plan.envp = envp;
 	struct err e;
 	int r = child_start(&slot->child, &plan, on_ended, slot, &e);

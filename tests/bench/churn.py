@@ -18,6 +18,7 @@ WAVE = 100
 WARM_UP_WAVES = 4
 # Keepers have left by then, and so have the subscriptions, which outlast their last pod by 30 s.
 SETTLE_SECONDS = 45
+START_SECONDS = 10
 MEMORY = Figure("memory", "MiB")
 DISK = Figure("disk", "KiB")
 DESCRIPTORS = Figure("descriptors", "")
@@ -28,6 +29,7 @@ _SLACK = {MEMORY: 1.0, DISK: 64.0, DESCRIPTORS: 2.0}
 @dataclass(frozen=True)
 class Churn:
     pods: int
+    fresh_mib: float
     before: dict[Figure, float]
     after: dict[Figure, float]
 
@@ -44,7 +46,7 @@ class Churn:
             for each, value in self.before.items()
         ]
         summary = {"version": FORMAT_VERSION, "pods": self.pods, "faults": self.faults()}
-        return {**summary, "figures": figures}
+        return {**summary, "freshMemoryMiB": self.fresh_mib, "figures": figures}
 
     def as_text(self) -> str:
         rows = [["Figure", "Unit", "Before", f"After {self.pods:,} pods"]]
@@ -53,13 +55,16 @@ class Churn:
             rows.append(
                 [each.name, each.unit, *(number(v) if each.unit else f"{v:g}" for v in values)]
             )
-        return "\n".join([*table(rows), *(f"FAILED: {fault}" for fault in self.faults())])
+        fresh = f"\nBefore its first pod, the node had {number(self.fresh_mib)} MiB."
+        return "\n".join([*table(rows), fresh, *(f"FAILED: {fault}" for fault in self.faults())])
 
 
 def measure(count: int) -> Churn:
     with Fleet() as pods:
+        time.sleep(START_SECONDS)
+        fresh = footprint.memory_mib()
         before = _holdings_after(pods, fleet.numbered("warm", WARM_UP_WAVES * WAVE))
-        return Churn(count, before, _holdings_after(pods, fleet.numbered("churn", count)))
+        return Churn(count, fresh, before, _holdings_after(pods, fleet.numbered("churn", count)))
 
 
 def _holdings_after(pods: Fleet, names: list[str]) -> dict[Figure, float]:
