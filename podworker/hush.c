@@ -21,19 +21,21 @@ static bool has_nothing_to_tell(const struct pod *pod)
 	life_each(&pod->life, c)
 		if (c->starts || c->obstacle)
 			return false;
-	return pod->life.phase == PHASE_PENDING && !pod->life.reason && !pod->last_warning &&
+	return !pod->silent && pod->life.phase == PHASE_PENDING && !pod->life.reason && !pod->last_warning &&
 	       !json_at(op_manifest(), "status.containerStatuses");
 }
 
 json *hush_starting(void *data)
 {
 	struct pod *pod = data;
-	auto_json json *status = pod_status(pod);
 	if (!has_nothing_to_tell(pod))
-		return TAKE(status);
+		return pod_status(pod);
+	/* That it was admitted. A launch saves the rest, and until then a successor can begin again. */
+	if (!pod->start_hush_ms)
+		pod_save(pod);
 	if (turn_is_awaited())
 		pod->start_hush_ms = 0;
-	return turn_is_awaited() || lasts(&pod->start_hush_ms) ? NULL : TAKE(status);
+	return turn_is_awaited() || lasts(&pod->start_hush_ms) ? NULL : pod_status(pod);
 }
 
 /* Between the last exit and the final phase there is nothing worth a write. */
@@ -42,6 +44,8 @@ json *hush_stopping(void *data)
 	struct pod *pod = data;
 	if (!life_anything_runs(&pod->life))
 		return phase_is_final(pod->life.phase) ? pod_status(pod) : NULL;
-	auto_json json *status = pod_status(pod);
-	return op_is_deleting() && lasts(&pod->stop_hush_ms) ? NULL : TAKE(status);
+	if (!op_is_deleting() || !lasts(&pod->stop_hush_ms))
+		return pod_status(pod);
+	pod_save(pod);
+	return NULL;
 }
