@@ -1,6 +1,7 @@
 """The two agents. They take turns at being the cluster's node, with one identity and one file."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -117,6 +118,7 @@ def _containerd(runtime: str) -> Iterator[None]:
     daemon.stop()
 
 
+@functools.cache  # Once: on a shared mount, each repeat would double the mounts.
 def _pretend_sysctls() -> None:
     """Covers each with a file, in the sandbox's own /proc."""
     for name, value in HOST_SYSCTLS.items():

@@ -194,8 +194,10 @@ def test_in_a_crowd_the_runtime_sees_only_its_own_pods_mounts(pods, api, new_age
     assert first.uid in saw
     pin = spare.directories()["run-dir"] / "empty-namespace"
     assert len(leftovers.mounts(str(pin))) == 2
+    assert leftovers.leased_addresses(pod.uid)
     pod.delete()
     pod.wait_no_leftovers()
+    assert leftovers.leased_addresses(first.uid)
     assert not pin.exists() and leftovers.mounts(str(pin)) == []
 
 

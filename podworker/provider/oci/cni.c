@@ -225,6 +225,24 @@ static int load_attachment(const char *path, bool guess_if_absent, json **out, s
 	return new_attachment(NULL, NULL, NULL, out, e);
 }
 
+static int undo_plugin(json *attachment, json *plugin, const char *netns, struct err *e)
+{
+	const char *network = json_str(attachment, "network.name");
+	json *added = json_key(attachment, "result");
+	auto_json json *result = NULL;
+	bool was_intact = leases_are_intact(network, plugin, added);
+	if (was_intact && crowd_spares_ipam(plugin)) {
+		auto_json json *bare = json_copy(plugin);
+		json_object_object_del(bare, "ipam");
+		int r = run_plugin(attachment, bare, "DEL", netns, &result, e);
+		return r < 0 ? r : leases_release(network, plugin, added, op_uid(), e);
+	}
+	int r = run_plugin(attachment, plugin, "DEL", netns, &result, e);
+	if (!was_intact)
+		leases_remove_empty(network, plugin);
+	return r;
+}
+
 int cni_delete(const char *netns, bool to_be_sure, struct err *e)
 {
 	auto_free char *path = attachment_path();
@@ -238,16 +256,10 @@ int cni_delete(const char *netns, bool to_be_sure, struct err *e)
 	json *plugins = json_at(attachment, "network.plugins");
 	/* One that fails must not keep the ones before it from releasing what they hold. */
 	for (size_t i = json_count(plugins); i--;) {
-		auto_json json *result = NULL;
 		struct err later;
-		json *plugin = json_item(plugins, i);
-		const char *network = json_str(attachment, "network.name");
-		bool was_intact = leases_are_intact(network, plugin, json_key(attachment, "result"));
-		int own = run_plugin(attachment, plugin, "DEL", is_namespace(netns) ? netns : "", &result,
-				     r ? &later : e);
+		int own = undo_plugin(attachment, json_item(plugins, i), is_namespace(netns) ? netns : "",
+				      r ? &later : e);
 		r = r ? r : own;
-		if (!was_intact)
-			leases_remove_empty(network, plugin);
 	}
 	/* A configuration too broken to add is often too broken to delete, and must not hold the pod for
 	 * ever. */

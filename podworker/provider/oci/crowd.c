@@ -37,14 +37,25 @@ static bool has_ipv6(json *range_sets)
 	return false;
 }
 
+static bool is_plain_bridge(json *plugin)
+{
+	return json_str_is(plugin, "type", "bridge") && json_str_is(plugin, "ipam.type", "host-local");
+}
+
 void crowd_calm_network(json *input)
 {
-	if (!json_str_is(input, "type", "bridge") || !json_str_is(input, "ipam.type", "host-local") ||
-	    strchr(json_str_or(input, "ipam.subnet", ""), ':') || has_ipv6(json_at(input, "ipam.ranges")) ||
-	    has_ipv6(json_at(input, "runtimeConfig.ipRanges")) || !is_crowded())
+	if (!is_plain_bridge(input) || strchr(json_str_or(input, "ipam.subnet", ""), ':') ||
+	    has_ipv6(json_at(input, "ipam.ranges")) || has_ipv6(json_at(input, "runtimeConfig.ipRanges")) ||
+	    !is_crowded())
 		return;
 	/* It fails where the kernel has no IPv6. */
 	sandbox_set_sysctl("net.ipv6.conf.default.addr_gen_mode", "1", &(struct err){ "" });
+}
+
+/* Without "ipam", bridge would leave its rules for masquerading. */
+bool crowd_spares_ipam(json *plugin)
+{
+	return is_plain_bridge(plugin) && !json_flag(plugin, "ipMasq", false) && is_crowded();
 }
 
 /* Another may need more of the machine, or mount something for it. */
