@@ -1,1 +1,1 @@
-"""podvisor and kubelet with containerd, side by side. docs/benchmarks.md has the method."""
+"""podvisor and kubelet with containerd, side by side. See docs/benchmarks.md and performance.md."""
