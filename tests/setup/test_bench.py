@@ -104,8 +104,8 @@ def test_churn_fails_on_what_is_left_beyond_its_slack():
     mounts = Figure("mounts", "")
     before = {churn.MEMORY: 12, mounts: 30}
 
-    assert churn.Churn(9, before, {churn.MEMORY: 12.9, mounts: 29}).faults() == []
-    grown = churn.Churn(9, before, {churn.MEMORY: 13.1, mounts: 31})
+    assert churn.Churn(9, 10.0, before, {churn.MEMORY: 12.9, mounts: 29}).faults() == []
+    grown = churn.Churn(9, 10.0, before, {churn.MEMORY: 13.1, mounts: 31})
     assert grown.faults() == ["memory: 13.1, from 12", "mounts: 31, from 30"]
     assert "FAILED: mounts" in grown.as_text()
 
