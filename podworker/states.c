@@ -322,7 +322,7 @@ static int step_stopping(void *data, struct err *e)
 	(void)e;
 	struct pod *pod = data;
 	int next = wind_down(pod);
-	turn_review(pod->teardown_job.def);
+	turn_review(!job_is_idle(&pod->teardown_job));
 	return next;
 }
 

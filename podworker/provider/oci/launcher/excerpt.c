@@ -93,13 +93,13 @@ static int make_empty_namespace(const char *pin, int home)
 	return TAKE_FD(empty);
 }
 
-static bool start_afresh(const char *pin, int home)
+static bool enter_empty_namespace(const char *pin, int home)
 {
 	auto_close int pinned = open(pin, O_RDONLY | O_CLOEXEC);
-	auto_close int made = setns(pinned, CLONE_NEWNS) == 0 ? -1 : make_empty_namespace(pin, home);
-	if (made < 0 ? file_exists(AT_FDCWD, "/proc") : setns(made, CLONE_NEWNS) < 0)
-		return false;
-	return unshare(CLONE_NEWNS) == 0;
+	if (setns(pinned, CLONE_NEWNS) == 0)
+		return true;
+	auto_close int made = make_empty_namespace(pin, home);
+	return setns(made, CLONE_NEWNS) == 0;
 }
 
 static bool furnish(const struct excerpt *x)
@@ -151,7 +151,7 @@ enum excerpt_outcome excerpt_enter(const char *pin, const char *const *directori
 		want(&x, *directories, true);
 	if (!copy_mounts(&x))
 		return EXCERPT_DECLINED;
-	if (start_afresh(pin, home) && furnish(&x) && chdir(dir) == 0)
+	if (enter_empty_namespace(pin, home) && unshare(CLONE_NEWNS) == 0 && furnish(&x) && chdir(dir) == 0)
 		return EXCERPT_ENTERED;
 	bool is_back = setns(home, CLONE_NEWNS) == 0 && fchdir(home_root) == 0 && chroot(".") == 0 &&
 		       fchdir(home_dir) == 0;
